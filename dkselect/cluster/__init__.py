@@ -1,0 +1,1 @@
+"""Which Dask scheduler is in force. Nothing outside this package asks."""

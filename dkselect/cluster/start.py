@@ -1,0 +1,150 @@
+"""Starting and stopping the cluster that a configuration asks for."""
+
+import logging
+import os
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from dkselect.cluster.here import thread_capacity, widest
+from dkselect.cluster.private import private_folder
+from dkselect.cluster.queue import WorkerJobs
+from dkselect.cluster.scripts import worker_processes, worker_script
+from dkselect.config import Cluster
+from dkselect.errors import InputError
+from dkselect.machine import usable_memory
+from dkselect.plan import Plan
+from dkselect.runtime import Capacity, Runtime, Threads, Watch, Workers
+
+log = logging.getLogger(__name__)
+
+_LOOPBACK = "127.0.0.1:0"
+_CONNECT_SECONDS = 10
+
+
+def planned_capacity(settings: Cluster, plan: Plan) -> Capacity | None:
+    """What the cluster will offer, checked against the plan; None for a running scheduler's."""
+
+    def processes(count: int) -> Capacity:
+        return Capacity(count, 1, settings.memory or usable_memory() // count, is_workers=True)
+
+    per_job = 1
+    if settings.kind == "scheduler":
+        return None
+    if settings.kind == "threads":
+        capacity = thread_capacity(plan, settings.workers, settings.memory)
+    elif settings.kind == "local":
+        capacity = processes(settings.workers) if settings.workers else widest(plan, processes)
+    elif settings.workers and settings.cores and settings.memory:
+        per_job = worker_processes(settings)
+        each = settings.cores // per_job, settings.memory // per_job
+        capacity = Capacity(settings.workers * per_job, *each, is_workers=True)
+    else:
+        driver = settings.driver
+        cores, memory = driver.cores or settings.cores, driver.memory or settings.memory
+        capacity = thread_capacity(plan, cores, memory)
+    plan.check(capacity, per_job)
+    return capacity
+
+
+@contextmanager
+def started(settings: Cluster, plan: Plan) -> Iterator[Runtime]:
+    """A runtime with at least one worker. However this ends, no worker or job is left."""
+    capacity = planned_capacity(settings, plan)
+    if capacity and not capacity.is_workers:
+        yield Threads(capacity)
+        return
+    with ExitStack() as stack:
+        if capacity is None:
+            runtime = Workers(_connect(settings, stack), settings.memory, _announce_wait())
+            plan.check(runtime.capacity())
+        elif settings.is_batch:
+            runtime = _start_batch(settings, stack)
+        else:
+            log.info("Starting %d worker processes", capacity.processes)
+            runtime = Workers(_start_scheduler(stack, capacity, host="127.0.0.1"))
+        yield runtime
+
+
+def _start_scheduler(stack: ExitStack, workers: Capacity | None = None, **options: Any) -> Any:
+    """A client of a new scheduler. Whoever reached one without TLS could run code as its owner."""
+    from distributed import Client, LocalCluster, Security
+
+    cluster = LocalCluster(
+        n_workers=workers.processes if workers else 0,
+        threads_per_worker=1,
+        memory_limit=workers.memory if workers else None,
+        processes=True,
+        protocol="tls://",
+        security=Security.temporary(),
+        scheduler_port=options.pop("port", 0),
+        dashboard_address=options.pop("dashboard_address", _LOOPBACK),
+        worker_dashboard_address=_LOOPBACK,
+        silence_logs=logging.CRITICAL,
+        host=options.pop("host", None),
+        interface=options.pop("interface", None),
+        scheduler_kwargs={"dashboard": False, **options},
+    )
+    stack.enter_context(cluster)
+    return stack.enter_context(Client(cluster, set_as_default=False))
+
+
+def _start_batch(settings: Cluster, stack: ExitStack) -> Workers:
+    folder = stack.enter_context(private_folder(settings))
+    worker_script(settings, "tls://scheduler", folder, "check")  # Bad options fail here, at once.
+    options = dict(settings.options.get("scheduler_options", {}))
+    if not {"host", "interface"} & options.keys():
+        interface = settings.options.get("interface")
+        options |= {"interface": interface} if interface else {"host": "0.0.0.0"}
+    try:
+        client = _start_scheduler(stack, **options)
+    except (RuntimeError, TypeError, ValueError) as error:
+        raise InputError(
+            f"The scheduler cannot start: {error.__cause__ or error}. "
+            "Check interface and scheduler_options in cluster.options."
+        ) from None
+    credentials = client.security.get_tls_config_for_role("worker")
+    for name in ("ca_file", "cert", "key"):
+        (folder / f"{name}.pem").write_text(credentials[name])
+    address = options.get("contact_address") or client.cluster.scheduler_address
+    jobs = WorkerJobs(settings, lambda name: worker_script(settings, address, folder, name))
+    stack.callback(jobs.cancel_all)
+    return Workers(client, watch=jobs.watch)
+
+
+def _connect(settings: Cluster, stack: ExitStack) -> Any:
+    from distributed import Client, Security
+
+    tls, file, security = settings.tls, settings.scheduler_file, None
+    for path in filter(None, (tls.ca, tls.cert, tls.key) if tls else ()):
+        if not os.path.isfile(path):
+            raise InputError(f"{path}, in cluster.tls, does not exist. Check the path.")
+    if tls:
+        files = {"tls_ca_file": tls.ca, "tls_client_cert": tls.cert, "tls_client_key": tls.key}
+        security = Security(require_encryption=True, **files)
+    deadline = time.monotonic() + _CONNECT_SECONDS
+    while file and not os.path.isfile(file):  # The scheduler may have been started just now.
+        if time.monotonic() > deadline:
+            raise InputError(f"{file}, the cluster.scheduler_file, does not exist. Check the path.")
+        time.sleep(0.2)
+    try:
+        options = {"security": security, "timeout": _CONNECT_SECONDS, "set_as_default": False}
+        return stack.enter_context(Client(settings.address, scheduler_file=file, **options))
+    except (OSError, RuntimeError, TypeError, ValueError) as error:
+        raise InputError(
+            f"Cannot connect to the scheduler at {settings.address or file}: {error}. "
+            "Check that it runs, and that cluster.tls matches it."
+        ) from None
+
+
+def _announce_wait() -> Watch:
+    had_workers = True
+
+    def watch(names: set[str]) -> None:
+        nonlocal had_workers
+        if had_workers and not names:
+            log.warning("The scheduler has no workers; waiting for one")
+        had_workers = bool(names)
+
+    return watch

@@ -1,0 +1,1 @@
+"""Closer looks at the sample, once the clusters are known."""

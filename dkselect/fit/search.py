@@ -1,0 +1,89 @@
+"""First centres for every k, found on the sample; one task for each k or short run of k."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dkselect.fit.refine import Fit, Fits
+from dkselect.fit.space import Space
+from dkselect.kernels.breathing import breathe, grow, seed
+from dkselect.kernels.lloyd import Solution, lloyd
+from dkselect.runtime import Held, Runtime
+
+_TOLERANCE = 3e-4
+_EXACT_POINTS = 4096  # So few are polished until no label changes.
+
+
+@dataclass(frozen=True)
+class Found:
+    """Centres in the coordinates of the space, and their inertia on its points."""
+
+    centers: np.ndarray
+    inertia: float
+
+
+def runs(ks: Sequence[int]) -> list[list[int]]:
+    """Values of k within a tenth of each other share a task, and each starts from the last."""
+    found: list[list[int]] = []
+    for k in ks:
+        if found and k <= 1.1 * found[-1][0] and len(found[-1]) < 16:
+            found[-1].append(k)
+        else:
+            found.append([k])
+    return found
+
+
+def _patience(k: int, n_cells: int, effort: float) -> int:
+    """Breaths that may fail. Small k has the deepest traps, and few points make breaths cheap."""
+    return round(effort * min(3 + 150 / k, 20) * min(max(math.sqrt(2048 / n_cells), 1), 4))
+
+
+def _polish(space: Space, centers: np.ndarray, inertia: float) -> Solution:
+    # The more features, the smaller the share of the inertia that any one split explains.
+    tolerance = max(4e-4 / len(space.subspace.origin), 2e-5)
+    is_few = len(space.points.weights) <= _EXACT_POINTS
+    least_gain = 0.0 if is_few else tolerance * (inertia + space.off_subspace)
+    return lloyd(space.points, centers, least_gain, 100)
+
+
+def search_run(
+    space: Space, ks: Sequence[int], key: Sequence[int], effort: float = 1
+) -> list[Found]:
+    rng = np.random.default_rng([*key, ks[0]])
+    cells, unseen = space.cells, space.off_subspace + space.within_cells
+    best, found = None, []
+    for k in ks:
+        if best is None:
+            start = seed(cells, k, rng)
+        else:
+            start = grow(cells, best.centers, best.costs, k - len(best.centers), rng)
+        patience = _patience(k, len(cells.weights), effort)
+        best = breathe(cells, start, unseen, _TOLERANCE, patience, rng)
+        polished = _polish(space, best.centers, best.inertia + space.within_cells)
+        found.append(Found(polished.centers, polished.inertia))
+    return found
+
+
+def _finish(space: Space, found: dict[int, Found], key: Sequence[int]) -> Fits:
+    """Mend each k that does no better than a smaller one, and leave the space's coordinates."""
+    rng = np.random.default_rng([*key, 0])
+    fits, smaller = {}, None
+    for k, each in found.items():
+        if smaller and each.inertia >= smaller.inertia > 0:
+            start = lloyd(space.points, smaller.centers, 0.0, 1)
+            centers = grow(space.points, start.centers, start.costs, k - len(start.centers), rng)
+            polished = _polish(space, centers, smaller.inertia)
+            each = Found(polished.centers, polished.inertia)
+        fits[k] = Fit(space.subspace.lift(each.centers), each.inertia + space.off_subspace)
+        smaller = each
+    return fits
+
+
+def search(runtime: Runtime, space: Held, ks: Sequence[int], key: Sequence[int]) -> Fits:
+    """`key` seeds the random numbers."""
+    groups = runs(ks)
+    results = runtime.fan_out(search_run, [(space, run, key) for run in groups])
+    found = dict(zip(ks, (each for result in results for each in result), strict=True))
+    return runtime.call(_finish, space, found, key)

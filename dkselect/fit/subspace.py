@@ -1,0 +1,72 @@
+"""Wide data is searched in its leading principal components.
+
+The means of k clusters span k - 1 dimensions, and the leading components come close to those.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dkselect.block import rows_of
+from dkselect.kernels.blas import one_blas_thread
+from dkselect.kernels.rows import Rows
+
+_RANKS = (24, 128)
+_SPARE = 8  # components beyond k
+_TILE = 2**17  # values projected at a time
+
+
+@dataclass(frozen=True)
+class Subspace:
+    """Orthonormal `axes`, (features, rank), through `origin`; or with None, the whole space."""
+
+    origin: np.ndarray
+    axes: np.ndarray | None
+
+    @classmethod
+    def principal(
+        cls, rows: Rows, weights: np.ndarray, k: int, rng: np.random.Generator, n_rounds: int = 2
+    ) -> "Subspace":
+        """Room for `k` clusters, by randomised subspace iteration (Halko and others, 2011)."""
+        n_features = rows.values.shape[1]
+        rank = min(max(k + _SPARE, _RANKS[0]), _RANKS[1])
+        if n_features <= 2 * rank:
+            return cls(np.zeros(n_features), None)
+        values, shares = rows.scaled(slice(None)), weights / weights.sum()
+        with one_blas_thread():
+            origin = shares @ values
+            if isinstance(values, np.ndarray):
+                values -= origin
+            # Sparse rows cannot be centred, but their products can.
+            mean = shares @ values
+            mixes = (
+                rng.standard_normal((len(rows), min(rank, len(rows)))) * np.sqrt(shares)[:, None]
+            )
+            for round_ in range(n_rounds + 1):
+                axes = _orthonormal(values.T @ mixes - np.outer(mean, mixes.sum(axis=0)))
+                if round_ < n_rounds:
+                    mixes = shares[:, None] * (values @ axes - mean @ axes)
+        return cls(origin, axes)
+
+    def project(self, rows: Rows, weights: np.ndarray) -> tuple[np.ndarray, float]:
+        """The rows' coordinates, and the inertia that is lost by the projection."""
+        if self.axes is None:
+            return rows.dense(slice(None)), 0.0
+        size = _TILE * len(rows) // max(rows.values.size, 1) + 1
+        with one_blas_thread():
+            shift = self.origin @ self.axes
+            tiles = (rows.scaled(slice(i, i + size)) for i in range(0, len(rows), size))
+            coordinates = np.concatenate([tile @ self.axes - shift for tile in tiles])
+        whole, kept = (x.feature_moments(weights)[1].sum() for x in (rows, rows_of(coordinates)))
+        return coordinates, max(float(whole - kept), 0.0)
+
+    def lift(self, centers: np.ndarray) -> np.ndarray:
+        """Points of the whole space from their coordinates, which may be padded."""
+        if self.axes is None:
+            return centers[:, : len(self.origin)].copy()
+        with one_blas_thread():
+            return self.origin + centers[:, : self.axes.shape[1]] @ self.axes.T
+
+
+def _orthonormal(columns: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(np.linalg.qr(columns).Q)

@@ -1,0 +1,1 @@
+"""The arithmetic: arrays in, arrays out. Numba lives here alone, and nothing here knows Dask."""

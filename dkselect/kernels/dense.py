@@ -1,0 +1,94 @@
+"""Dense rows: this file finds the kernels their scratch space."""
+
+from typing import Any
+
+import numpy as np
+
+from dkselect.kernels import residuals
+from dkselect.kernels.lanes import DOUBLES, SINGLES
+from dkselect.kernels.nearest import label_rows, new_panels, new_product
+from dkselect.kernels.rows import Rows, Scaling
+from dkselect.kernels.stack import Stack
+from dkselect.kernels.tiles import Dense, aligned_zeros, fill_tile, new_tile, round_up
+
+
+def frozen(array: np.ndarray, dtype: Any = None) -> np.ndarray:
+    """A read-only view in C order. Numba would compile anew for each other kind of array."""
+    view = np.require(array, dtype, ["C", "A", "E"]).view()
+    view.flags.writeable = False
+    return view
+
+
+class DenseRows(Rows):
+    def __init__(self, values: np.ndarray, scaling: Scaling) -> None:
+        self.values = values
+        self.n_features = values.shape[1]
+        self._rows = Dense(
+            frozen(values), frozen(scaling.offset), frozen(scaling.factor), scaling.unit_norm
+        )
+
+    def scaled(self, which: slice | np.ndarray) -> np.ndarray:
+        some = frozen(self.values[which])
+        tile = new_tile(*some.shape)
+        fill_tile(self._rows._replace(values=some), 0, tile)
+        return tile[: len(some), : self.n_features]
+
+    def nearest(self, stack: Stack) -> np.ndarray:
+        labels = np.empty((len(stack), round_up(len(self), SINGLES)), np.uint16)
+        # Threads share the stack's factors, but each needs room of its own for the scores.
+        product = new_product(len(stack.centers), 0)._replace(
+            factors=stack.product.factors, norms=stack.product.norms
+        )
+        tile, panels = new_tile(SINGLES, self.n_features), new_panels(SINGLES, self.n_features)
+        centers, bounds = stack.padded, stack.bounds
+        label_rows(self._rows, centers, bounds, stack.frame, product, tile, panels, labels)
+        return labels[:, : len(self)]
+
+    def residual_sums(
+        self, weights: np.ndarray, labels: np.ndarray, stack: Stack
+    ) -> tuple[np.ndarray, np.ndarray]:
+        mass, sums = np.zeros(len(stack.centers)), aligned_zeros(stack.strips.shape)
+        tile = new_tile(128, self.n_features)
+        residuals.add_residuals(
+            self._rows,
+            frozen(weights),
+            frozen(labels),
+            stack.strips,
+            stack.bounds,
+            tile,
+            mass,
+            sums,
+        )
+        return mass, sums.swapaxes(0, 1).reshape(len(mass), -1)[:, : self.n_features]
+
+    def distance_sums(
+        self, weights: np.ndarray, labels: np.ndarray, stack: Stack
+    ) -> tuple[np.ndarray, np.ndarray]:
+        sums, tile = np.zeros((len(stack.centers), 2)), new_tile(SINGLES, self.n_features)
+        residuals.add_distances(
+            self._rows, frozen(weights), frozen(labels), stack.padded, stack.bounds, tile, sums
+        )
+        return sums[:, 0], sums[:, 1]
+
+    def squared_distances(self, labels: np.ndarray, stack: Stack) -> np.ndarray:
+        squares, tile = np.empty(labels.shape), new_tile(SINGLES, self.n_features)
+        residuals.measure_rows(
+            self._rows, frozen(labels), stack.padded, stack.bounds, tile, squares
+        )
+        return squares
+
+    def feature_moments(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        anchor = new_tile(1, self.n_features)[:1]
+        fill_tile(self._rows, int(weights.argmax()), anchor)
+        sums, tile = new_tile(2, self.n_features), new_tile(SINGLES, self.n_features)
+        residuals.add_powers(self._rows, frozen(weights), anchor, tile, sums)
+        first, second = sums[:2, : self.n_features]
+        shift = first / weights.sum()
+        return anchor[0, : self.n_features] + shift, np.maximum(second - shift * first, 0)
+
+    def distances(self, points: np.ndarray) -> np.ndarray:
+        columns = aligned_zeros((self.n_features, round_up(len(points), 2 * DOUBLES)))
+        columns[:, : len(points)] = points.T
+        distances = np.empty((len(self), columns.shape[1]))
+        residuals.measure_pairs(self._rows, columns, new_tile(SINGLES, self.n_features), distances)
+        return np.sqrt(distances, out=distances)[:, : len(points)]

@@ -1,0 +1,159 @@
+"""SIMD values for numba: 64 bytes of floats that ``+``, ``-`` and ``*`` treat as one number.
+
+Numba vectorises simple loops by itself, but it will not keep a block of running sums in
+registers, which is what makes a matrix product fast. LLVM maps these values onto whatever the
+processor has: one AVX-512 register, two of AVX2, four of NEON.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+SINGLES = 16
+DOUBLES = 8
+
+_FUSABLE = ("contract",)  # a * b + c may become one instruction; nothing is reordered
+_INDEX = ir.IntType(32)
+
+
+class Lanes(types.Type):
+    """The numba type of `SINGLES` float32 or `DOUBLES` float64 values."""
+
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        self.count = SINGLES if dtype == types.float32 else DOUBLES
+        super().__init__(f"Lanes({dtype})")
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any, vector: Any) -> Any:
+    """A pointer to `vector` at the array and index that are the first two arguments."""
+    array_type, index_type = signature.args[:2]
+    array = context.make_array(array_type)(context, builder, args[0])
+    parts = zip(cgutils.unpack_tuple(builder, args[1]), index_type, strict=True)
+    index = [context.cast(builder, part, kind, types.intp) for part, kind in parts]
+    item = cgutils.get_item_pointer(context, builder, array_type, array, index)
+    return builder.bitcast(item, vector.as_pointer())
+
+
+def _shuffle(builder: Any, vector: Any, order: Any) -> Any:
+    picks = ir.Constant(ir.VectorType(_INDEX, len(order)), list(order))
+    return builder.shuffle_vector(vector, vector, picks)
+
+
+def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) -> Any:
+    """`value` itself if it has lanes, and otherwise a copy of it in every lane."""
+    if isinstance(kind, Lanes):
+        return value
+    empty = ir.Constant(context.get_value_type(lanes), ir.Undefined)
+    scalar = context.cast(builder, value, kind, lanes.dtype)
+    return _shuffle(builder, builder.insert_element(empty, scalar, _INDEX(0)), [0] * lanes.count)
+
+
+def _lanewise(kinds: tuple[Any, ...], emit: Callable[..., Any], result: Any = None) -> Any:
+    """Type an operation on lanes, in which a scalar operand stands for itself in every lane."""
+    lanes = next(kind for kind in kinds if isinstance(kind, Lanes))
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        operands = zip(args, kinds, strict=True)
+        return emit(builder, *(_spread(context, builder, *each, lanes) for each in operands))
+
+    return (result or lanes)(*kinds), generate
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """The lanes that start at ``array[index]``. Bounds are not checked."""
+    lanes = Lanes(array.dtype)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = context.get_value_type(lanes)
+        return builder.load(_address(context, builder, signature, args, vector), align=1)
+
+    return lanes(array, index), generate
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, value: Any) -> Any:
+    """Write lanes from ``array[index]`` on; into an integer array, as whole numbers."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        vector = ir.VectorType(context.get_value_type(array.dtype), value.count)
+        stored = args[2] if array.dtype == value.dtype else builder.fptoui(args[2], vector)
+        builder.store(stored, _address(context, builder, signature, args, vector), align=1)
+
+    return types.none(array, index, value), generate
+
+
+@intrinsic
+def full(_: Any, value: Any) -> Any:
+    """`value` in every lane."""
+    lanes = Lanes(value)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _spread(context, builder, args[0], value, lanes)
+
+    return lanes(value), generate
+
+
+@intrinsic
+def if_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """``then if a < b else otherwise``, lane by lane."""
+
+    def emit(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
+
+    return _lanewise((a, b, then, otherwise), emit)
+
+
+@intrinsic
+def all_less(_: Any, a: Any, b: Any) -> Any:
+    """Whether ``a < b`` in every lane; NaN is less than nothing."""
+
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered("<", a, b), ir.IntType(a.type.count))
+        return builder.icmp_signed("==", bits, bits.type(-1))
+
+    return _lanewise((a, b), emit, types.boolean)
+
+
+@intrinsic
+def total(_: Any, value: Any) -> Any:
+    """The sum of the lanes, in a fixed order."""
+
+    def emit(builder: Any, vector: Any) -> Any:
+        while (count := vector.type.count) > 1:
+            halves = range(count // 2), range(count // 2, count)
+            vector = builder.fadd(*(_shuffle(builder, vector, half) for half in halves))
+        return builder.extract_element(vector, _INDEX(0))
+
+    return _lanewise((value,), emit, value.dtype)
+
+
+def _define(instruction: str, *operators: Any) -> None:
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        return getattr(builder, instruction)(a, b, flags=_FUSABLE)
+
+    apply = intrinsic(lambda _, a, b: _lanewise((a, b), emit))
+
+    def choose(a, b):  # type: ignore[no-untyped-def]  # numba wants the lambda's signature
+        return (lambda a, b: apply(a, b)) if Lanes in (type(a), type(b)) else None
+
+    for each in operators:
+        overload(each, jit_options={"_nrt": False})(choose)
+
+
+_define("fadd", operator.add, operator.iadd)
+_define("fsub", operator.sub)
+_define("fmul", operator.mul)

@@ -1,0 +1,185 @@
+"""The nearest centre of each row, exactly, for many sets of centres at once.
+
+A float32 product ranks the centres by ``|c|² - 2 x·c``. Its rounding error has a known bound, and
+a row whose best two centres are within that bound is settled by direct differences in float64.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from dkselect.kernels.jit import kernel, routine, step
+from dkselect.kernels.lanes import SINGLES, all_less, full, if_less, load, store
+from dkselect.kernels.tiles import Dense, aligned_zeros, fill_tile, squared_distance
+
+GROUP = 6  # centres that meet a panel together: their sums fill 12 of AVX2's 16 registers
+_RUN = 64  # features summed in one run: short runs keep the error bound small on wide data
+_ROUNDOFF = 2.0**-24
+_UNDERFLOW = 1e-30
+
+
+class Frame(NamedTuple):
+    """Coordinates ``(x - origin) * unit``, in which the data suits float32."""
+
+    origin: np.ndarray
+    unit: float
+
+    @classmethod
+    def around(cls, points: np.ndarray) -> "Frame":
+        some = points[:: len(points) // 32 + 1]
+        # A median, so that a few distant points do not cost all the others their precision.
+        origin = np.sort(some, axis=0)[len(some) // 2]
+        reach = np.abs(some - origin).max()
+        return cls(origin, 1 / reach if reach > 1e-300 else 1.0)
+
+
+class Product(NamedTuple):
+    """Centres in a frame, ready to be multiplied with a panel of rows."""
+
+    factors: np.ndarray  # (centres, d): -2 c
+    norms: np.ndarray  # (centres,): |c|²
+    scores: np.ndarray  # (centres, SINGLES): the result for the current panel
+    doubt: np.ndarray  # (2, SINGLES): room to look at single lanes
+
+
+@routine
+def new_product(n_centers: int, n_features: int) -> Product:
+    size = -(-n_centers // GROUP) * GROUP
+    lanes = np.zeros((size + 2, SINGLES), np.float32)
+    factors, norms = np.zeros((size, n_features), np.float32), np.zeros(size, np.float32)
+    return Product(factors, norms, lanes[:size], lanes[size:])
+
+
+def new_panels(n_rows: int, n_features: int) -> np.ndarray:
+    """Room for rows in panels: `SINGLES` rows transposed, and their squared norms below."""
+    return aligned_zeros((-(-n_rows // SINGLES), n_features + 1, SINGLES), np.float32)
+
+
+@kernel
+def fill_panels(tile: np.ndarray, frame: Frame, panels: np.ndarray) -> None:
+    origin, unit = frame
+    n_features = panels.shape[1] - 1
+    for p in range(panels.shape[0]):
+        rows = tile[p * SINGLES :]
+        for f in range(n_features):
+            for lane in range(SINGLES):
+                panels[p, f, lane] = (rows[lane, f] - origin[f]) * unit
+        norms = full(np.float32(0))
+        for f in range(n_features):
+            norms += load(panels, (p, f, 0)) * load(panels, (p, f, 0))
+        store(panels, (p, n_features, 0), norms)
+
+
+@kernel
+def fill_product(centers: np.ndarray, frame: Frame, product: Product) -> None:
+    for c in range(centers.shape[0]):
+        norm = 0.0
+        for f in range(product.factors.shape[1]):
+            coordinate = (centers[c, f] - frame.origin[f]) * frame.unit
+            product.factors[c, f] = -2 * coordinate
+            norm += coordinate * coordinate
+        product.norms[c] = norm
+
+
+@step
+def multiply(panel: np.ndarray, product: Product, n_centers: int) -> None:
+    """Score the first `n_centers` centres for each row of the panel."""
+    factors, norms, scores, _ = product
+    n_features = np.uint64(factors.shape[1])
+    for first in range(0, n_centers, GROUP):
+        group = factors[first:]
+        for c in range(GROUP):
+            store(scores, (first + c, 0), full(norms[np.uint64(first + c)]))
+        for run in range(np.uint64(0), n_features, np.uint64(_RUN)):
+            s0 = s1 = s2 = s3 = s4 = s5 = full(np.float32(0))
+            for f in range(run, min(run + np.uint64(_RUN), n_features)):
+                x = load(panel, (f, 0))
+                s0 += x * group[0, f]
+                s1 += x * group[1, f]
+                s2 += x * group[2, f]
+                s3 += x * group[3, f]
+                s4 += x * group[4, f]
+                s5 += x * group[5, f]
+            store(scores, (first, 0), load(scores, (first, 0)) + s0)
+            store(scores, (first + 1, 0), load(scores, (first + 1, 0)) + s1)
+            store(scores, (first + 2, 0), load(scores, (first + 2, 0)) + s2)
+            store(scores, (first + 3, 0), load(scores, (first + 3, 0)) + s3)
+            store(scores, (first + 4, 0), load(scores, (first + 4, 0)) + s4)
+            store(scores, (first + 5, 0), load(scores, (first + 5, 0)) + s5)
+
+
+@step
+def _settle(
+    rows: np.ndarray, lane: int, centers: np.ndarray, scores: np.ndarray, limit: float
+) -> int:
+    """The nearest of the centres that the product could not rule out; the first of equals."""
+    nearest, least = 0, math.inf
+    for c in range(centers.shape[0]):
+        if not scores[c, lane] > limit:  # Also true of NaN, where float32 overflowed.
+            distance = squared_distance(rows, lane, centers, c)
+            if distance < least:
+                nearest, least = c, distance
+    return nearest
+
+
+@step
+def label_panel(
+    rows: np.ndarray,
+    panel: np.ndarray,
+    centers: np.ndarray,
+    bounds: np.ndarray,
+    product: Product,
+    labels: np.ndarray,
+    column: int,
+) -> None:
+    """Write the panel's labels for each set of centres into `labels`, from `column` on."""
+    n_features = panel.shape[0] - 1
+    multiply(panel, product, centers.shape[0])
+    scores, doubt = product.scores, product.doubt
+    norms = load(panel, (n_features, 0))
+    # A score is off by at most g (2|c|² + |x|²), and a centre that may be the nearest has
+    # |c|² <= 2|x|² + 2|x - c|². So two scores in the wrong order differ by at most
+    # 2g (5|x|² + 4|x - c|²), which is 2g (9|x|² + 4 score).
+    slack = 2 * _ROUNDOFF * (min(n_features, _RUN) + n_features // _RUN + 6)
+    base = norms * (9 * slack) + _UNDERFLOW
+    for s in range(bounds.shape[0] - 1):
+        start, stop = bounds[s], bounds[s + 1]
+        best = load(scores, (start, 0))
+        second = full(np.float32(math.inf))
+        nearest = index = full(np.float32(0))
+        for c in range(start + 1, stop):
+            score = load(scores, (c, 0))
+            index += 1
+            nearest = if_less(score, best, index, nearest)
+            worse = if_less(best, score, score, best)
+            second = if_less(worse, second, worse, second)
+            best = if_less(score, best, score, best)
+        store(labels, (s, column), nearest)
+        limit = best * (1 + 4 * slack) + base
+        if not all_less(limit, second):
+            store(doubt, (0, 0), limit)
+            store(doubt, (1, 0), second)
+            for lane in range(SINGLES):
+                if not doubt[0, lane] < doubt[1, lane]:
+                    labels[s, column + lane] = _settle(
+                        rows, lane, centers[start:stop], scores[start:stop], doubt[0, lane]
+                    )
+
+
+@kernel
+def label_rows(
+    rows: Dense,
+    centers: np.ndarray,
+    bounds: np.ndarray,
+    frame: Frame,
+    product: Product,
+    tile: np.ndarray,
+    panels: np.ndarray,
+    labels: np.ndarray,
+) -> None:
+    """Label all rows, for the sets ``centers[bounds[s]:bounds[s + 1]]``, one panel at a time."""
+    for start in range(0, rows.values.shape[0], SINGLES):
+        fill_tile(rows, start, tile)
+        fill_panels(tile, frame, panels)
+        label_panel(tile, panels[0], centers, bounds, product, labels, start)

@@ -1,0 +1,77 @@
+"""What can be asked of a block's rows, whether they are dense or sparse."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from dkselect.kernels.stack import Stack
+
+Matrix: TypeAlias = Any  # a 2-D NumPy array, or a SciPy CSR array
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """The map into the space that is clustered: ``(x - offset) * factor``, then to unit length."""
+
+    offset: np.ndarray
+    factor: np.ndarray
+    unit_norm: bool = False
+
+    @classmethod
+    def plain(cls, n_features: int, unit_norm: bool = False) -> "Scaling":
+        return cls(np.zeros(n_features), np.ones(n_features), unit_norm)
+
+    def restore(self, centers: np.ndarray) -> np.ndarray:
+        """Centres in the data's units. Unit length has no inverse, and stays."""
+        return centers / self.factor + self.offset
+
+
+class Rows(ABC):
+    """Rows seen through a scaling. Every result is in the scaled space, in float64.
+
+    `labels` has the shape (sets, rows), and counts from 0 within each set of a `Stack`.
+    """
+
+    values: Matrix
+
+    def __len__(self) -> int:
+        return self.values.shape[0]
+
+    @abstractmethod
+    def scaled(self, which: slice | np.ndarray) -> Matrix:
+        """A copy of some rows, sparse if these are."""
+
+    def dense(self, which: slice | np.ndarray) -> np.ndarray:
+        """A dense copy of a few rows."""
+        some = self.scaled(which)
+        return some if isinstance(some, np.ndarray) else some.toarray()
+
+    @abstractmethod
+    def nearest(self, stack: Stack) -> np.ndarray:
+        """Labels: the nearest centre of each set, the first of equals."""
+
+    @abstractmethod
+    def residual_sums(
+        self, weights: np.ndarray, labels: np.ndarray, stack: Stack
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """For each centre c, the sums of w and of w (x - c) over its rows."""
+
+    @abstractmethod
+    def distance_sums(
+        self, weights: np.ndarray, labels: np.ndarray, stack: Stack
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """For each centre c, the sums of w |x - c| and of w |x - c|² over its rows."""
+
+    @abstractmethod
+    def squared_distances(self, labels: np.ndarray, stack: Stack) -> np.ndarray:
+        """|x - c|² for each set and row."""
+
+    @abstractmethod
+    def feature_moments(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each feature's weighted mean, and its sum of squares about that mean."""
+
+    @abstractmethod
+    def distances(self, points: Matrix) -> np.ndarray:
+        """Euclidean distances from every row (first axis) to a few points of the scaled space."""

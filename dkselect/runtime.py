@@ -1,0 +1,160 @@
+"""Where tasks run: on this process's threads, or on the workers of a Dask client."""
+
+import time
+import uuid
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, TypeAlias, TypeVar
+
+import dask.threaded
+from dask.task_spec import Task
+
+from dkselect.errors import InputError, RunError
+from dkselect.machine import usable_memory
+from dkselect.version import __version__
+
+T = TypeVar("T")
+
+Graph: TypeAlias = dict[Any, Any]
+Held: TypeAlias = Any  # a result that stays where it was made, to be passed to later tasks
+Watch: TypeAlias = Callable[[set[str]], None]
+
+
+@dataclass(frozen=True)
+class Capacity:
+    """The processes that hold the data, by the least of them."""
+
+    processes: int
+    threads: int
+    memory: int
+    is_workers: bool  # Dask's workers pause and spill well before their limit.
+
+
+def unique(name: str) -> str:
+    """A prefix for task keys that the dashboard shows as `name`."""
+    return f"{name}-{uuid.uuid4().hex}"
+
+
+class Runtime(ABC):
+    @abstractmethod
+    def capacity(self) -> Capacity:
+        """What is there now. Workers of a batch system come and go."""
+
+    @abstractmethod
+    def hold(self, graph: Graph, keys: list[Any]) -> list[Held]:
+        """Compute `keys`, and leave the results on the workers."""
+
+    @abstractmethod
+    def fetch(self, held: list[Held]) -> list[Any]:
+        """Wait for results, and bring them here."""
+
+    @abstractmethod
+    def as_default(self) -> AbstractContextManager[Any]:
+        """A context in which Dask collections compute here."""
+
+    def fan_out(self, function: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> list[T]:
+        """Call `function` with each tuple of arguments, as one task each."""
+        name = unique(function.__name__.strip("_"))
+        graph = {(name, i): Task((name, i), function, *args) for i, args in enumerate(calls)}
+        return self.fetch(self.hold(graph, list(graph)))
+
+    def call(self, function: Callable[..., T], *args: Any) -> T:
+        return self.fan_out(function, [args])[0]
+
+    def call_and_hold(self, function: Callable[..., Any], *args: Any) -> Held:
+        key = unique(function.__name__.strip("_"))
+        return self.hold({key: Task(key, function, *args)}, [key])[0]
+
+
+class Threads(Runtime):
+    """Dask's threaded scheduler, which opens no port."""
+
+    def __init__(self, capacity: Capacity) -> None:
+        self._capacity, self.threads = capacity, capacity.threads
+
+    def capacity(self) -> Capacity:
+        return self._capacity
+
+    def hold(self, graph: Graph, keys: list[Any]) -> list[Held]:
+        return list(dask.threaded.get(graph, keys, num_workers=self.threads))
+
+    def fetch(self, held: list[Held]) -> list[Any]:
+        return held
+
+    def as_default(self) -> AbstractContextManager[Any]:
+        return dask.config.set(scheduler="threads", num_workers=self.threads)
+
+
+class Workers(Runtime):
+    """The workers of a `distributed.Client`.
+
+    `watch` hears the workers' names at least once a second, and raises if the cluster has failed.
+    """
+
+    def __init__(
+        self, client: Any, memory: int | None = None, watch: Watch = lambda names: None
+    ) -> None:
+        self.client, self.memory, self.watch = client, memory, watch
+        self._checked: set[str] = set()
+
+    def _roll_call(self) -> dict[str, Any]:
+        try:
+            workers = self.client.sync(self.client.scheduler.identity, n_workers=-1)["workers"]
+        except (OSError, AttributeError):
+            raise RunError("The scheduler is gone. Run the same command again to resume.") from None
+        self.watch({str(worker["name"]) for worker in workers.values()})
+        return workers
+
+    def _workers(self) -> list[dict[str, Any]]:
+        """The workers' descriptions, once there is one, and each runs this version of dkselect."""
+        while not (workers := self._roll_call()):
+            time.sleep(0.1)
+        if new := sorted(workers.keys() - self._checked):
+            # A lambda travels by value, so even a worker without dkselect can answer.
+            ask = lambda: __import__("dkselect").__version__  # noqa: E731
+            for address, version in self.client.run(ask, workers=new, on_error="return").items():
+                if version != __version__ and not isinstance(version, OSError):
+                    has = "no dkselect" if isinstance(version, Exception) else f"dkselect {version}"
+                    raise InputError(
+                        f"The worker {address} has {has}, but this is version {__version__}. "
+                        "Install the same version on the workers."
+                    )
+            self._checked.update(new)
+        return list(workers.values())
+
+    def as_default(self) -> AbstractContextManager[Any]:
+        return dask.config.set(scheduler=self.client)
+
+    def capacity(self) -> Capacity:
+        workers = self._workers()
+        limits = [self.memory, *(worker["memory_limit"] for worker in workers)]
+        memory = min(filter(None, limits), default=usable_memory() // len(workers))
+        threads = max(worker["nthreads"] for worker in workers)
+        return Capacity(len(workers), threads, memory, is_workers=True)
+
+    def hold(self, graph: Graph, keys: list[Any]) -> list[Held]:
+        with warnings.catch_warnings():
+            # Its remedy, scattering, would lose the centres or the array with a worker.
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return list(self.client.get(graph, keys, sync=False))
+
+    def fetch(self, held: list[Held]) -> list[Any]:
+        from distributed import KilledWorker, wait
+        from distributed import TimeoutError as NotYet
+
+        while not all(f.done() for f in held) and not any(f.status == "error" for f in held):
+            try:
+                wait(held, timeout=1)
+            except NotYet:
+                self._roll_call()
+        self._workers()
+        try:
+            return self.client.gather(held)
+        except KilledWorker:
+            raise RunError(
+                "One task ended several workers in a row, most likely for want of memory. "
+                "Raise cluster.memory, and run the same command to resume."
+            ) from None

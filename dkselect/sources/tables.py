@@ -1,0 +1,152 @@
+"""Tables as rows: what Parquet, CSV and DataFrames share, and the DataFrames themselves."""
+
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from dask.task_spec import Task, TaskRef
+
+from dkselect.config import Data
+from dkselect.errors import InputError
+from dkselect.sources.base import Dataset, Grid, Layout, Reads, Slab, Source, float_type, regions
+from dkselect.sources.columns import HEAD_ROWS, as_numbers, choose_columns, find_column, is_text
+from dkselect.storage import Location
+
+
+class Table(ABC):
+    """Pieces of rows, each of which a task can give as a DataFrame with text for column names."""
+
+    name: str
+    head: pd.DataFrame
+    lengths: tuple[int, ...]
+    files: tuple[Location, ...] = ()
+    is_in_memory = False
+
+    @abstractmethod
+    def piece(self, index: int, rows: slice, columns: Sequence[str]) -> Task:
+        """The task for some rows and columns of one piece."""
+
+    def graph(self) -> dict[Any, Any]:
+        return {}
+
+    def prepared(self, numbers: Sequence[str], verbatim: Sequence[str]) -> "Table":
+        """A table from which these columns can be read in pieces."""
+        return self
+
+
+class TableColumns(Source):
+    """Some columns of a table as floats; or one `verbatim`, as a Series."""
+
+    def __init__(self, table: Table, columns: Sequence[str], verbatim: bool = False) -> None:
+        self.table, self.columns, self.verbatim = table, tuple(columns), verbatim
+        self.layout = Layout(table.name, (sum(table.lengths),), len(columns), None, self.columns)
+        kinds = [table.head[name].dtype for name in columns]
+        kinds = [getattr(kind, "numpy_dtype", kind) for kind in kinds]
+        self.dtype = np.result_type(
+            *{float_type(kind if kind.kind in "biuf" else float, table.name) for kind in kinds}
+        )
+        self.units = (1 if table.is_in_memory else table.lengths,)
+        self.files, self.is_in_memory = table.files, table.is_in_memory
+
+    def reads(self, grid: Grid) -> Reads:
+        starts = np.cumsum([0, *self.table.lengths]).tolist()
+        tasks = []
+        for (rows,) in regions(grid):
+            first, last = np.searchsorted(starts, [rows.start, rows.stop - 1], "right") - 1
+            pieces = [
+                self.table.piece(
+                    i, slice(max(rows.start - starts[i], 0), rows.stop - starts[i]), self.columns
+                )
+                for i in range(first, last + 1)
+                if self.table.lengths[i]
+            ]
+            if self.verbatim:
+                tasks.append(Task(None, _series, *pieces))
+            else:
+                tasks.append(Task(None, _floats, self.table.name, rows.start, self.dtype, *pieces))
+        return Reads(tasks, self.table.graph())
+
+
+def _series(*frames: pd.DataFrame) -> Slab:
+    return Slab(pd.concat([frame.iloc[:, 0] for frame in frames], ignore_index=True))
+
+
+def _floats(place: str, first_row: int, dtype: np.dtype, *frames: pd.DataFrame) -> Slab:
+    frame = frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=True)
+    if all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in frame.dtypes):
+        return Slab(frame.to_numpy(dtype))
+    columns = [
+        as_numbers(column, first_row, place)
+        if is_text(column)
+        else column.to_numpy(dtype, na_value=np.nan)
+        for _, column in frame.items()
+    ]
+    return Slab(np.array(columns, dtype).T)
+
+
+def _cut(frame: pd.DataFrame, rows: slice, columns: Sequence[str]) -> pd.DataFrame:
+    return frame.iloc[rows].rename(columns=str)[list(columns)]
+
+
+class PandasTable(Table):
+    name = "The DataFrame"
+    is_in_memory = True
+
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self.frame, self.lengths = frame, (len(frame),)
+        self.head = frame.head(HEAD_ROWS).rename(columns=str)
+
+    def piece(self, index: int, rows: slice, columns: Sequence[str]) -> Task:
+        return Task(None, _cut, self.frame.iloc[rows], slice(None), columns)
+
+
+class DaskTable(Table):
+    name = "The DataFrame"
+
+    def __init__(self, frame: Any) -> None:
+        self.lengths = tuple(int(n) for n in frame.map_partitions(len).compute())
+        self.partitions = frame.to_delayed()
+        ends = itertools.accumulate(self.lengths)
+        enough = next((i + 1 for i, end in enumerate(ends) if end >= HEAD_ROWS), len(self.lengths))
+        self.head = frame.head(min(HEAD_ROWS, sum(self.lengths)), enough).rename(columns=str)
+
+    def piece(self, index: int, rows: slice, columns: Sequence[str]) -> Task:
+        return Task(None, _cut, TaskRef(self.partitions[index].key), rows, columns)
+
+    def graph(self) -> dict[Any, Any]:
+        return dict(self.partitions[0].dask)
+
+
+def open_table(table: Table, data: Data, origin: str = "data.features") -> Dataset:
+    if data.array:
+        raise InputError(f"{table.name} is a table, which has no arrays. Remove data.array.")
+    if table.head.empty:
+        raise InputError(f"{table.name} has no rows. Check the file.")
+    columns = choose_columns(table.head, data, table.name, origin)
+    weights, ids = ([name] if name else [] for name in (columns.weights, columns.id))
+    table = table.prepared([*columns.features, *weights], ids)
+    return Dataset(
+        TableColumns(table, columns.features),
+        weights=TableColumns(table, weights) if weights else None,
+        ids=TableColumns(table, ids, verbatim=True) if ids else None,
+        is_table=True,
+        left_out=columns.left_out,
+        reading={"id": columns.id} if ids else {},
+    )
+
+
+def single_column(table: Table, rows: Layout, as_floats: bool) -> Source:
+    """A table's only column, or the one named `label`, with a value for each of `rows`."""
+    names = list(table.head.columns)
+    name = names[0] if len(names) == 1 else find_column("label", names, "--labels", table.name)
+    table = table.prepared(*(([name], []) if as_floats else ([], [name])))
+    source = TableColumns(table, [name], verbatim=not as_floats)
+    if source.layout.shape != rows.shape:
+        raise InputError(
+            f"{table.name} has {source.layout.n_rows:,} rows, but the rows of {rows.name} have "
+            f"the shape {rows.shape}. Give one value for each row."
+        )
+    return source

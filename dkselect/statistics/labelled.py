@@ -1,0 +1,92 @@
+"""The clusters of labels that were made elsewhere."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dkselect.block import Block
+from dkselect.blocks import Blocks
+from dkselect.errors import InputError
+from dkselect.kernels.stack import Stack
+from dkselect.statistics.clusters import Clusters, Distances, Residuals
+
+MAX_LABELS = 2**16
+
+
+def _number(labels: np.ndarray, place: str) -> tuple[np.ndarray, np.ndarray]:
+    """Codes from 0 in the order of first appearance, and the labels that they stand for."""
+    codes, names = pd.factorize(
+        labels.astype(object) if labels.dtype.kind in "SUT" else labels, use_na_sentinel=False
+    )
+    if len(names) > MAX_LABELS:
+        raise InputError(f"{place} has over {MAX_LABELS:,} distinct labels. Check the labels.")
+    return codes, names
+
+
+@dataclass(frozen=True)
+class Means:
+    """The labels that occur, with the weight and the mean of their rows."""
+
+    place: str
+    names: np.ndarray
+    mass: np.ndarray
+    means: np.ndarray
+    n_rows: int
+    n_dropped: int
+
+    @classmethod
+    def of(cls, block: Block, place: str) -> "Means":
+        n_dropped, counted = block.gaps.n_empty + block.gaps.n_partial, block.weights > 0
+        codes, names = _number(block.given_labels, place)
+        if not counted.any():
+            nothing = np.empty((0, block.values.shape[1]))
+            return cls(place, names[:0], np.empty(0), nothing, len(block), n_dropped)
+        # About one of its own rows, a cluster without spread has exactly that row for its mean.
+        members = np.zeros(len(names), np.intp)
+        members[codes if counted.all() else codes[counted]] = np.flatnonzero(counted)
+        anchors = Stack([block.rows.dense(members)])
+        labels = codes.astype(np.uint16)[None]
+        sums = Residuals(*block.rows.residual_sums(block.weights, labels, anchors))
+        means, used = anchors.centers + sums.shifts, sums.mass > 0
+        return cls(place, names[used], sums.mass[used], means[used], len(block), n_dropped)
+
+    @classmethod
+    def merge(cls, parts: Sequence["Means"]) -> "Means":
+        place = parts[0].place
+        codes, names = _number(np.concatenate([part.names for part in parts]), place)
+        mass, means = (
+            np.concatenate(x) for x in zip(*((p.mass, p.means) for p in parts), strict=True)
+        )
+        anchors = means[np.unique(codes, return_index=True)[1]]
+        sums = Residuals(np.bincount(codes, mass), np.zeros_like(anchors))
+        np.add.at(sums.sums, codes, mass[:, None] * (means - anchors[codes]))
+        counts = sum(p.n_rows for p in parts), sum(p.n_dropped for p in parts)
+        return cls(place, names, sums.mass, anchors + sums.shifts, *counts)
+
+
+def given_labels(block: Block, names: np.ndarray) -> np.ndarray:
+    """The block's labels as indices into `names`; a label that has no weight counts as the first."""
+    codes, own = _number(block.given_labels, "")
+    indices = _number(np.concatenate([names, own]), "")[0][len(names) :]
+    return np.where(indices < len(names), indices, 0).astype(np.uint16)[codes][None]
+
+
+def _sum_distances(block: Block, names: Any, means: Stack) -> Distances | None:
+    if not len(block):
+        return None
+    return Distances(*block.rows.distance_sums(block.weights, given_labels(block, names), means))
+
+
+def measure_labels(blocks: Blocks) -> tuple[Clusters, Means]:
+    """Two passes: one for the means, and one for the distances to them."""
+    found = blocks.reduce(Means.of, blocks.layout.name)
+    if not 2 <= len(found.names) < found.mass.sum():
+        raise InputError(
+            f"Number of labels is {len(found.names)}, for {found.mass.sum():,.10g} rows. "
+            "The indices need at least 2 labels, and fewer labels than rows."
+        )
+    distances = blocks.reduce(_sum_distances, found.names, Stack([found.means]))
+    return Clusters(found.mass, found.means, distances), found

@@ -1,0 +1,120 @@
+"""Weighted samples, by priority sampling (Duffield, Lund and Thorup, 2007).
+
+A row's priority is its importance over a random number that belongs to its position. The rows of
+highest priority are the sample, however the data is chunked and in whatever order blocks merge.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dkselect.block import Block, rows_of
+from dkselect.kernels.lottery import uniform_at
+from dkselect.kernels.rows import Matrix, Rows, Scaling
+
+
+@dataclass(frozen=True)
+class Lottery:
+    """Takes at most `size` rows, and none whose priority is at or below `threshold`."""
+
+    key: int
+    size: int
+    threshold: float = 0.0
+
+    @classmethod
+    def seeded(cls, rng: np.random.Generator, size: int, threshold: float = 0.0) -> "Lottery":
+        return cls(int(rng.integers(2**63)), size, threshold)
+
+    def winners(self, priority: np.ndarray) -> tuple[np.ndarray, "Lottery"]:
+        """Which rows are taken, and the lottery with the threshold that lets just those in."""
+        above = np.flatnonzero(priority > self.threshold)
+        if len(above) <= self.size:
+            return above, self
+        contest = priority[above]
+        threshold = float(np.partition(contest, -self.size - 1)[-self.size - 1])
+        return above[contest > threshold], replace(self, threshold=threshold)
+
+    def draw(
+        self, block: Block, importance: np.ndarray, notes: np.ndarray | None = None
+    ) -> "Sample":
+        """Sample a block. `notes` has a row for each of the block's, and goes with it."""
+        positions = block.positions
+        priority = importance / uniform_at(positions, self.key)
+        notes = np.empty((len(block), 0)) if notes is None else notes
+        everyone = Sample(block.values, block.weights, positions, importance, priority, notes, self)
+        return everyone.take(*self.winners(priority))
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows as they are stored, in the order of their positions."""
+
+    values: Matrix
+    own_weights: np.ndarray
+    positions: np.ndarray
+    importance: np.ndarray
+    priority: np.ndarray
+    notes: np.ndarray
+    lottery: Lottery
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __sizeof__(self) -> int:
+        return 8 * self.values.size
+
+    @property
+    def chances(self) -> np.ndarray:
+        """How likely each row was to be drawn."""
+        return self.importance / np.maximum(self.importance, self.lottery.threshold)
+
+    @property
+    def weights(self) -> np.ndarray:
+        """The weight of all the rows that each stands for."""
+        return self.own_weights / self.chances
+
+    def rows(self, scaling: Scaling) -> Rows:
+        return rows_of(self.values, scaling)
+
+    def take(self, which: np.ndarray, lottery: Lottery) -> "Sample":
+        *fields, _ = vars(self).values()
+        is_all = len(which) == len(self) and (which[1:] > which[:-1]).all()
+        return Sample(*(each if is_all else each[which] for each in fields), lottery)  # type: ignore[call-arg]
+
+    def thinning(self, size: int) -> tuple[np.ndarray, Lottery]:
+        """The rows that a smaller lottery would have drawn, and that lottery."""
+        return replace(self.lottery, size=size).winners(self.priority)
+
+    def thinned(self, size: int) -> "Sample":
+        return self.take(*self.thinning(size))
+
+    def evened(self, most: int, rng: np.random.Generator) -> np.ndarray:
+        """Indices of up to `most` rows that count alike; one of weight 3 comes three times."""
+        order = rng.permutation(len(self))
+        count = min(most, max(round(self.weights.sum()), 3))
+        return order[systematic(self.weights[order], count, rng)]
+
+    @classmethod
+    def merge(cls, parts: Sequence["Sample"]) -> "Sample":
+        lottery = max((part.lottery for part in parts), key=lambda each: each.threshold)
+        _, lottery = lottery.winners(np.concatenate([part.priority for part in parts]))
+        parts = [part.take(*lottery.winners(part.priority)) for part in parts]
+        *fields, _ = zip(*(vars(part).values() for part in parts), strict=True)
+        joined = cls(*map(_concatenate, fields), lottery)  # type: ignore[call-arg]
+        return joined.take(np.argsort(joined.positions, kind="stable"), lottery)
+
+
+def _concatenate(parts: Sequence[Matrix]) -> Matrix:
+    if isinstance(parts[0], np.ndarray):
+        return np.concatenate(parts)
+    import scipy.sparse
+
+    return scipy.sparse.vstack(parts, format="csr")
+
+
+def systematic(shares: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """`count` indices, each as often as its share says, give or take one."""
+    ends = np.cumsum(shares)
+    marks = (np.arange(count) + rng.uniform(0.01, 0.99)) * (ends[-1] / count)
+    return np.searchsorted(ends, marks)

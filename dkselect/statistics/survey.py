@@ -1,0 +1,38 @@
+"""The first pass, which checks the data and settles its scaling."""
+
+import logging
+from typing import NamedTuple
+
+import numpy as np
+
+from dkselect.block import Block
+from dkselect.blocks import Blocks
+from dkselect.config import Data
+from dkselect.statistics.profile import Profile
+from dkselect.statistics.sample import Lottery, Sample
+
+log = logging.getLogger(__name__)
+
+PILOT_ROWS = 1024
+
+
+class Survey(NamedTuple):
+    profile: Profile  # in the scaled space
+    pilot: Sample  # a small, uniform one
+    warnings: list[str]
+
+
+def _survey(block: Block, lottery: Lottery) -> tuple[Profile, Sample]:
+    return Profile.of(block), lottery.draw(block, block.weights)
+
+
+def survey(blocks: Blocks, data: Data, rng: np.random.Generator) -> Survey:
+    """Sets the blocks' scaling, where that depends on the data."""
+    layout = blocks.layout
+    log.info("Reading %s rows of %s features", f"{layout.n_rows:,}", f"{layout.n_features:,}")
+    profile, pilot = blocks.reduce(_survey, Lottery.seeded(rng, PILOT_ROWS))
+    warnings = profile.check(blocks.dataset, data)
+    if data.scale == "standard":
+        blocks.scaling = profile.standard_scaling(blocks.dataset.features.is_sparse)
+        profile = profile.under(blocks.scaling)
+    return Survey(profile, pilot, warnings)

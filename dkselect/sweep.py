@@ -1,0 +1,212 @@
+"""The stages of a run, in order: survey, sample, search, refine, score, choose."""
+
+import logging
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from dkselect.block import Block
+from dkselect.blocks import Blocks
+from dkselect.cautions import cautions
+from dkselect.checkpoint import Checkpoint
+from dkselect.config import Config
+from dkselect.criteria import CRITERIA
+from dkselect.criteria.base import Curve, Evidence
+from dkselect.errors import InputError
+from dkselect.evidence.preview import preview
+from dkselect.evidence.references import measure_references
+from dkselect.fit.coreset import Sketch, draw_coreset
+from dkselect.fit.dask_ml import check_dask_ml, fit_with_dask_ml
+from dkselect.fit.refine import Fits, converge, measure
+from dkselect.fit.search import search
+from dkselect.fit.space import Space
+from dkselect.kernels.stack import Stack
+from dkselect.plan import batches
+from dkselect.recommendation import recommend
+from dkselect.result import Model, Result
+from dkselect.runtime import Held
+from dkselect.sources.base import Dataset
+from dkselect.statistics.clusters import Clusters
+from dkselect.statistics.pairwise import Pairwise, measure_pairs
+from dkselect.statistics.profile import Profile
+from dkselect.statistics.sample import Lottery, Sample
+from dkselect.statistics.survey import Survey, survey
+
+log = logging.getLogger(__name__)
+
+# Each stage has random numbers of its own, so that adding a criterion changes no fit.
+_SURVEY, _SKETCH, _CORESET, _SPACE, _SEARCH, _PAIRS, _GAP = range(7)
+
+
+def check_job(dataset: Dataset, config: Config) -> None:
+    """Refuse what is known to be impossible before any row is read."""
+    if config.fit.method == "dask_ml":
+        check_dask_ml(dataset)
+    if "gap" in config.criteria and dataset.features.is_sparse:
+        raise InputError(
+            "The gap statistic draws dense reference data, and so cannot take sparse input. "
+            "List the other criteria instead."
+        )
+    if not dataset.weights:
+        _check_k(config, dataset.layout.n_rows, f"{dataset.layout.name} has {{:,}} rows")
+
+
+def _check_k(config: Config, n_rows: float, fact: str) -> None:
+    if n_rows <= max(config.k):
+        most = int(np.ceil(n_rows)) - 1
+        remedy = f"End the range at {most} or below" if most > 1 else "Give more rows"
+        stated = fact.replace("{:,}", f"{n_rows:,.10g}")
+        raise InputError(
+            f"k goes up to {max(config.k)}, but {stated}, and k must be less. {remedy}."
+        )
+
+
+class Sweep:
+    """One run over the blocks."""
+
+    def __init__(
+        self, blocks: Blocks, config: Config, checkpoint: Checkpoint | None = None
+    ) -> None:
+        self.blocks, self.config, self.checkpoint = blocks, config, checkpoint
+        self.runtime = blocks.runtime
+        self.timings: dict[str, float] = {}
+
+    def run(self) -> Result:
+        with self._stage("survey"):
+            profile, pilot, warnings = self._survey()
+        with self._stage("sample"):
+            coreset, space = self._sample(profile, pilot)
+        fits, clusters = self._fit(profile, space)
+        if not fits:
+            raise InputError(
+                f"No k has a score: {self.blocks.layout.name} has fewer than "
+                f"{min(self.config.k)} distinct rows. Start the range lower, or check the data."
+            )
+        with self._stage("criteria"):
+            evidence = self._evidence(profile, coreset, fits, clusters)
+            curves: dict[str, Curve] = {
+                x: CRITERIA[x].curve(evidence) for x in self.config.criteria
+            }
+            scaling = self.blocks.scaling
+            advice = recommend(self.runtime, coreset, scaling, evidence, self.config.k)
+            centers, total_ss = fits[advice.k].centers, profile.squares.sum()
+            picture = self.runtime.call(preview, coreset, space, scaling, centers, total_ss)
+        table = _table(self.config.k, fits, clusters, curves)
+        choices = {name: curve.pick for name, curve in curves.items()}
+        return Result(
+            table,
+            choices,
+            advice.k,
+            advice.confidence,
+            advice.reason,
+            warnings + cautions(table, choices, advice.k, profile.weight, self.config.fit.method),
+            profile.n_rows,
+            profile.n_dropped,
+            self._model(profile, fits, clusters),
+            picture,
+            self.config.public(),
+            list(self.blocks.dataset.left_out),
+            self.timings,
+        )
+
+    @contextmanager
+    def _stage(self, name: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.timings[name] = round(time.perf_counter() - start, 4)
+
+    def _key(self, stage: int) -> tuple[int, int]:
+        return self.config.seed, stage
+
+    def _rng(self, stage: int) -> np.random.Generator:
+        return np.random.default_rng(self._key(stage))
+
+    def _survey(self) -> Survey:
+        found = survey(self.blocks, self.config.data, self._rng(_SURVEY))
+        is_weighted = self.blocks.dataset.weights is not None
+        fact = "the weights add up to {:,}" if is_weighted else "{:,} rows are complete"
+        _check_k(self.config, found.profile.weight, fact)
+        return found
+
+    def _sample(self, profile: Profile, pilot: Sample) -> tuple[Held, Held]:
+        log.info("Sampling")
+        k, scaling, size = max(self.config.k), self.blocks.scaling, self.blocks.plan.sample_rows
+        sketch = Sketch.of(pilot, scaling, k, self._rng(_SKETCH))
+        lottery = Lottery.seeded(
+            self._rng(_CORESET), size, 1 / size if profile.n_rows > size else 0
+        )
+        coreset = self.blocks.reduce_and_hold(draw_coreset, sketch, lottery)
+        space = self.runtime.call_and_hold(Space.of_coreset, coreset, scaling, k, self._rng(_SPACE))
+        return coreset, space
+
+    def _fit(self, profile: Profile, space: Held) -> tuple[Fits, dict[int, Clusters]]:
+        config, save = self.config, self.checkpoint.save if self.checkpoint else lambda fits: None
+        with self._stage("search"):
+            fits = self.checkpoint.load() if self.checkpoint else None
+            if fits is None:
+                log.info("Searching for the centres of %d k", len(config.k))
+                if config.fit.method == "dask_ml":
+                    fits = fit_with_dask_ml(self.blocks, profile, config.k, config.seed)
+                else:
+                    fits = search(self.runtime, space, config.k, self._key(_SEARCH))
+                save(fits)
+        with self._stage("refine"):
+            if config.fit.method == "dask_ml":
+                return fits, measure(self.blocks, fits)
+            return converge(self.blocks, fits, save)
+
+    def _evidence(
+        self, profile: Profile, coreset: Held, fits: Fits, clusters: dict[int, Clusters]
+    ) -> Evidence:
+        needs = {CRITERIA[name].needs for name in self.config.criteria}
+        pairwise: dict[int, Pairwise] = {}
+        for ks in batches(list(fits), self.blocks.layout.n_features) if "pairwise" in needs else ():
+            log.info("Measuring distances between rows")
+            label = partial(Block.labels, stack=Stack([fits[k].centers for k in ks]))
+            sets = [clusters[k] for k in ks]
+            found = measure_pairs(self.blocks, label, sets, profile.n_rows, self._rng(_PAIRS))
+            pairwise |= zip(ks, found, strict=True)
+        if "log_inertia" not in needs:
+            return Evidence(clusters, pairwise)
+        log.info("Clustering reference data for the gap statistic")
+        scaling, key = self.blocks.scaling, self._key(_GAP)
+        logs = measure_references(self.runtime, coreset, scaling, list(fits), key)
+        return Evidence(clusters, pairwise, logs)
+
+    def _model(self, profile: Profile, fits: Fits, clusters: Mapping[int, Clusters]) -> Model:
+        return Model(
+            {1: profile.mean[None]} | {k: fit.centers for k, fit in fits.items()},
+            {1: np.array([profile.weight])} | {k: each.mass for k, each in clusters.items()},
+            self.blocks.scaling,
+            profile.deviations,
+            self.blocks.layout.feature_names,
+            self.blocks.dataset.reading,
+        )
+
+
+def _table(
+    ks: tuple[int, ...], fits: Fits, clusters: Mapping[int, Clusters], curves: Mapping[str, Curve]
+) -> pd.DataFrame:
+    """A k that has no score keeps its row, with NaN."""
+
+    def column(values: Mapping[int, float], absent: float = np.nan) -> np.ndarray:
+        return np.array([values.get(k, absent) for k in ks])
+
+    columns = {
+        "inertia": column({k: each.inertia for k, each in clusters.items()}),
+        "between_ss": column({k: each.between_ss for k, each in clusters.items()}),
+    }
+    for name, curve in curves.items():
+        columns[name] = column(curve.values)
+        if curve.errors is not None:
+            columns[f"{name}_se"] = column(curve.errors)
+    smallest = column({k: each.mass.min() for k, each in clusters.items()}, 0)
+    is_count = (smallest == smallest.round()).all() and smallest.max() < 2**53
+    columns["smallest_cluster"] = smallest.astype(np.int64) if is_count else smallest
+    columns["n_iter"] = column({k: fit.n_iter for k, fit in fits.items()}, 0)
+    columns["converged"] = column({k: fit.converged for k, fit in fits.items()}, False)
+    return pd.DataFrame(columns, pd.Index(ks, name="k"))
