@@ -5,12 +5,7 @@ from collections.abc import Mapping
 import pandas as pd
 
 from dkselect.errors import listing
-
-
-def is_tiny(size: float, total: float, k: int) -> bool:
-    """Whether a cluster is a few stray rows: far below an even share, and few in itself."""
-    even = total / k
-    return size < even / 20 and (size < 10 or size < even / 200)
+from dkselect.statistics.clusters import is_tiny
 
 
 def cautions(

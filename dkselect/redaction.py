@@ -8,7 +8,21 @@ HIDDEN = "***"
 
 # Any storage option that is not known to be harmless counts as a secret.
 _PUBLIC_OPTIONS = frozenset(
-    ["anon", "account_name", "addressing_style", "endpoint_url", "host", "port", "profile", "project", "region_name", "requester_pays", "signature_version", "use_ssl", "verify"]
+    [
+        "anon",
+        "account_name",
+        "addressing_style",
+        "endpoint_url",
+        "host",
+        "port",
+        "profile",
+        "project",
+        "region_name",
+        "requester_pays",
+        "signature_version",
+        "use_ssl",
+        "verify",
+    ]
 )
 _LOGIN = re.compile(r"(?<=://)[^/\s]+@")
 _QUERY = re.compile(r"(https?://[^?\s]*)\?\S*")

@@ -13,12 +13,13 @@ from dkselect.block import Block
 from dkselect.blocks import Blocks
 from dkselect.cautions import cautions
 from dkselect.checkpoint import Checkpoint
-from dkselect.config import Config
+from dkselect.config import DEFAULT_CRITERIA, Config
 from dkselect.criteria import CRITERIA
 from dkselect.criteria.base import Curve, Evidence
 from dkselect.errors import InputError
 from dkselect.evidence.preview import preview
 from dkselect.evidence.references import measure_references
+from dkselect.evidence.separation import MOST_K, look
 from dkselect.fit.coreset import Sketch, draw_coreset
 from dkselect.fit.dask_ml import check_dask_ml, fit_with_dask_ml
 from dkselect.fit.refine import Fits, converge, measure
@@ -26,7 +27,7 @@ from dkselect.fit.search import search
 from dkselect.fit.space import Space
 from dkselect.kernels.stack import Stack
 from dkselect.plan import batches
-from dkselect.recommendation import recommend
+from dkselect.recommendation import Advice, recommend
 from dkselect.result import Model, Result
 from dkselect.runtime import Held
 from dkselect.sources.base import Dataset
@@ -88,11 +89,11 @@ class Sweep:
             )
         with self._stage("criteria"):
             evidence = self._evidence(profile, coreset, fits, clusters)
-            curves: dict[str, Curve] = {
-                x: CRITERIA[x].curve(evidence) for x in self.config.criteria
-            }
+            names = dict.fromkeys((*self.config.criteria, *DEFAULT_CRITERIA))
+            curves: dict[str, Curve] = {name: CRITERIA[name].curve(evidence) for name in names}
+            advice = self._advise(coreset, space, fits, clusters, curves)
+            curves = {name: curves[name] for name in self.config.criteria}
             scaling = self.blocks.scaling
-            advice = recommend(self.runtime, coreset, scaling, evidence, self.config.k)
             centers, total_ss = fits[advice.k].centers, profile.squares.sum()
             picture = self.runtime.call(preview, coreset, space, scaling, centers, total_ss)
         table = _table(self.config.k, fits, clusters, curves)
@@ -176,6 +177,21 @@ class Sweep:
         scaling, key = self.blocks.scaling, self._key(_GAP)
         logs = measure_references(self.runtime, coreset, scaling, list(fits), key)
         return Evidence(clusters, pairwise, logs)
+
+    def _advise(
+        self,
+        coreset: Held,
+        space: Held,
+        fits: Fits,
+        clusters: Mapping[int, Clusters],
+        curves: Mapping[str, Curve],
+    ) -> Advice:
+        """From the default criteria alone, so that asking for others does not change it."""
+        curves = {name: curves[name] for name in DEFAULT_CRITERIA}
+        starts = {min(fits), *filter(None, (curve.pick for curve in curves.values()))}
+        found = {k: (fits[k].centers, clusters[k].mass) for k in fits if k <= MOST_K}
+        seen = self.runtime.call(look, coreset, space, found, starts)
+        return recommend(curves, seen, max(self.config.k))
 
     def _model(self, profile: Profile, fits: Fits, clusters: Mapping[int, Clusters]) -> Model:
         return Model(

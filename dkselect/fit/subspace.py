@@ -60,6 +60,11 @@ class Subspace:
         whole, kept = (x.feature_moments(weights)[1].sum() for x in (rows, rows_of(coordinates)))
         return coordinates, max(float(whole - kept), 0.0)
 
+    def place(self, centers: np.ndarray) -> np.ndarray:
+        """The coordinates of a few points of the whole space."""
+        with one_blas_thread():
+            return centers if self.axes is None else (centers - self.origin) @ self.axes
+
     def lift(self, centers: np.ndarray) -> np.ndarray:
         """Points of the whole space from their coordinates, which may be padded."""
         if self.axes is None:

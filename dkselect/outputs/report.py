@@ -16,7 +16,18 @@ from dkselect.version import __version__
 _MOST_FEATURES = 30
 _MOST_CLUSTERS = 30
 _SCATTER_SIZE = (640, 420)
-_PALETTE = ["#2b6cb0", "#e8830c", "#2f9e63", "#d1495b", "#8a63c4", "#8c5a3c", "#e377b8", "#6b7280", "#a8a51c", "#17a5b8"]
+_PALETTE = [
+    "#2b6cb0",
+    "#e8830c",
+    "#2f9e63",
+    "#d1495b",
+    "#8a63c4",
+    "#8c5a3c",
+    "#e377b8",
+    "#6b7280",
+    "#a8a51c",
+    "#17a5b8",
+]
 _MEANINGS = {
     "clear": "The clusters are well apart.",
     "weak": "Treat this as a starting point, and look at the curves.",

@@ -67,6 +67,12 @@ def for_each_k(blocks: Blocks, step: Any, *sets: Mapping[int, np.ndarray]) -> di
     return results
 
 
+def is_tiny(mass: Any, total: float, k: int) -> Any:
+    """Whether clusters of this `mass` are a few stray rows: few, and far below an even share."""
+    even = total / k
+    return mass < min(max(20, even / 500), even / 5)
+
+
 @dataclass(frozen=True)
 class Clusters:
     """One labelling of all rows."""

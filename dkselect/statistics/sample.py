@@ -26,6 +26,9 @@ class Lottery:
     def seeded(cls, rng: np.random.Generator, size: int, threshold: float = 0.0) -> "Lottery":
         return cls(int(rng.integers(2**63)), size, threshold)
 
+    def chances(self, importance: np.ndarray) -> np.ndarray:
+        return importance / np.maximum(importance, self.threshold)
+
     def winners(self, priority: np.ndarray) -> tuple[np.ndarray, "Lottery"]:
         """Which rows are taken, and the lottery with the threshold that lets just those in."""
         above = np.flatnonzero(priority > self.threshold)
@@ -67,7 +70,7 @@ class Sample:
     @property
     def chances(self) -> np.ndarray:
         """How likely each row was to be drawn."""
-        return self.importance / np.maximum(self.importance, self.lottery.threshold)
+        return self.lottery.chances(self.importance)
 
     @property
     def weights(self) -> np.ndarray:
