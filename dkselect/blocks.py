@@ -59,7 +59,7 @@ class Blocks:
         self._drops_missing = data.missing != "error"
         self._cache: list[list[Held]] | None = None
 
-    def reduce(self, step: Callable[..., T], *args: Any) -> T:
+    def reduce(self, step: Callable[..., T | None], *args: Any) -> T:
         """Merge ``step(block, *args)`` over all blocks."""
         return self.runtime.fetch([self.reduce_and_hold(step, *args)])[0]
 

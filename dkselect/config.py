@@ -1,5 +1,6 @@
 """One validated model for YAML files, flags and keywords."""
 
+import itertools
 import operator
 import os
 import re
@@ -65,7 +66,7 @@ def _check_ends(least: int, most: int) -> None:
 
 def format_k(ks: tuple[int, ...]) -> str | list[int]:
     """The shortest form that `parse_k` reads back."""
-    steps = {b - a for a, b in zip(ks, ks[1:], strict=False)}
+    steps = {b - a for a, b in itertools.pairwise(ks)}
     if len(steps) != 1:
         return list(ks)
     return f"{ks[0]}..{ks[-1]}" + ("" if steps == {1} else f"..{steps.pop()}")
@@ -145,7 +146,7 @@ class Data(Section):
     path: Text | None = None
     array: Annotated[list[Text] | None, BeforeValidator(_as_list)] = None
     absent_chunks: Annotated[Literal["error", "fill"], _WORD] = "error"
-    storage_options: dict[str, Any] = Field({}, repr=False)
+    storage_options: dict[str, Any] = Field(default={}, repr=False)
     features: Annotated[list[int | str] | None, BeforeValidator(_as_list)] = None
     id: Text | None = None
     weights: Text | None = None
@@ -210,7 +211,7 @@ class Cluster(Section):
 
 class Output(Section):
     path: Text = "results"
-    storage_options: dict[str, Any] = Field({}, repr=False)
+    storage_options: dict[str, Any] = Field(default={}, repr=False)
     labels: Annotated[int | str, BeforeValidator(_parse_labels)] = "none"
 
 

@@ -44,7 +44,7 @@ class _Loader(yaml.SafeLoader):
 
 _Loader.add_constructor("tag:yaml.org,2002:int", _Loader._integer)
 _Loader.add_constructor("tag:yaml.org,2002:bool", _Loader._switch)
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_scalar)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 
 
 def _parse(text: bytes | str, origin: str) -> Any:

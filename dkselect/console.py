@@ -56,9 +56,7 @@ class Console(logging.Handler):
             self.say(f"Error: {error}")
             sys.exit(2)
         except KeyboardInterrupt as error:
-            self.say(
-                f"Stopped by {str(error) or 'Ctrl-C'}. The same command goes on from any checkpoint."
-            )
+            self.say(f"Stopped by {str(error) or 'Ctrl-C'}. The same command resumes the run.")
             sys.exit(1)
         except _CLEAR_FAULTS as error:
             advice = "" if isinstance(error, RunError) else ". Put that right, and run again."

@@ -22,7 +22,7 @@ _BATCH_VALUES = 2**24  # in the centres that share a pass
 _BATCH_SETS = 100
 _MERGE_VALUES = 2**22  # in the partial sums that one task merges
 _SAMPLE_ROWS = (2**16, 2**18)
-_SAMPLE_VALUES = 2**24
+_SAMPLE_VALUES = (2**22, 2**24)  # usually, and at most
 
 _PROCESS_BYTES = 300 * MB  # Python and the libraries
 _WORKER_SHARE = 0.65  # of its limit that a worker can fill before it spills to disk
@@ -108,7 +108,8 @@ class Plan:
             block_rows = math.ceil(n_rows / (n_blocks + n_blocks % 2 * (n_blocks > 1)))
         grid = _grid(source, block_rows)
         fan_in = _clip(_MERGE_VALUES / sum_values, (2, 32))
-        sample_rows = min(_clip(n_rows / 8, _SAMPLE_ROWS), int(_SAMPLE_VALUES / width))
+        sample_rows = _clip(min(n_rows / 8, _SAMPLE_VALUES[0] / width), _SAMPLE_ROWS)
+        sample_rows = min(sample_rows, int(_SAMPLE_VALUES[1] / width))
         sample_rows = max(sample_rows, 32 * max(ks), 2048)
 
         row_bytes = width * source.dtype.itemsize + 8 * (dataset.weights is not None)

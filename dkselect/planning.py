@@ -66,7 +66,7 @@ def _describe_capacity(config: Config, plan: Plan, capacity: Capacity | None) ->
     if capacity is None:
         one = Capacity(1, 1, 0, is_workers=True)
         return {
-            "cluster": f"the scheduler at {config.cluster.address or config.cluster.scheduler_file}",
+            "cluster": f"scheduler: {config.cluster.address or config.cluster.scheduler_file}",
             "memory": f"at least {format_size(plan.least_memory(one))} per one-thread worker",
             "reading": "cached if the workers have room for the blocks, and otherwise streamed",
         }

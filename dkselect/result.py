@@ -68,6 +68,6 @@ class Result:
         """The k that a number, a criterion's name or "recommended" (the default) stands for."""
         if wanted in (None, "recommended"):
             return self.recommended
-        if wanted in self.choices and self.choices[wanted] is None:  # type: ignore[index]
+        if wanted in self.choices and self.choices[wanted] is None:
             raise InputError(f"{wanted} has no pick for this data. Give a k, or recommended.")
         return self.model.check_k(self.choices.get(wanted, wanted))  # type: ignore[arg-type]

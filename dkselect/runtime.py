@@ -142,14 +142,14 @@ class Workers(Runtime):
             return list(self.client.get(graph, keys, sync=False))
 
     def fetch(self, held: list[Held]) -> list[Any]:
-        from distributed import KilledWorker, wait
-        from distributed import TimeoutError as NotYet
+        from distributed import KilledWorker
 
-        while not all(f.done() for f in held) and not any(f.status == "error" for f in held):
-            try:
-                wait(held, timeout=1)
-            except NotYet:
-                self._roll_call()
+        for future in held:
+            while not future.done() and not any(each.status == "error" for each in held):
+                try:
+                    future.exception(timeout=1)
+                except TimeoutError:
+                    self._roll_call()
         self._workers()
         try:
             return self.client.gather(held)

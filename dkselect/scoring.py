@@ -16,7 +16,7 @@ from dkselect.sources.base import Dataset
 from dkselect.sources.opening import is_path, open_column
 from dkselect.statistics.clusters import Clusters
 from dkselect.statistics.labelled import given_labels, measure_labels
-from dkselect.statistics.pairwise import measure_pairs
+from dkselect.statistics.pairwise import Pairwise, measure_pairs
 from dkselect.storage import Location
 
 log = logging.getLogger(__name__)
@@ -58,10 +58,10 @@ def score_labels(blocks: Blocks, names: Sequence[str], seed: int) -> Scores:
         log.warning(
             "%s rows with missing values are left out of the scores", f"{found.n_dropped:,}"
         )
-    pairwise = []
+    pairwise: dict[int, Pairwise] = {}
     if any(CRITERIA[name].needs == "pairwise" for name in names):
         label, rng = partial(given_labels, names=found.names), np.random.default_rng(seed)
-        pairwise = measure_pairs(blocks, label, [clusters], found.n_rows, rng)
-    evidence = Evidence({clusters.k: clusters}, {clusters.k: each for each in pairwise})
+        (pairwise[clusters.k],) = measure_pairs(blocks, label, [clusters], found.n_rows, rng)
+    evidence = Evidence({clusters.k: clusters}, pairwise)
     curves = {name: CRITERIA[name].curve(evidence) for name in names}
     return Scores(clusters, curves, found.n_rows, found.n_dropped)

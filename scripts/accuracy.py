@@ -58,7 +58,7 @@ def main() -> None:
     table = pd.DataFrame(outcomes).set_index("family").astype(float)
     shares = table.groupby("family", sort=False).mean()
     shares.loc["all"] = table.mean()
-    print(f"Percent of cases; with no clusters, right means k = 1 or no confidence.\n")
+    print("Percent of cases; with no clusters, right means k = 1 or no confidence.\n")
     print((100 * shares).to_string(float_format="{:.0f}".format, na_rep="-"))
 
 

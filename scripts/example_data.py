@@ -1,4 +1,4 @@
-"""Write the generated data that the files in configs/ read:  python scripts/example_data.py [DIR]"""
+"""Write the data that the files in configs/ read:  python scripts/example_data.py [DIR]"""
 
 import sys
 from pathlib import Path

@@ -109,10 +109,12 @@ def test_k_up_to_a_thousand():
 
 
 def test_any_number_of_threads_and_streaming_give_the_same_bits():
-    rows, tables = blobs(400_000, 70, 6, spread=5).astype("f4"), []
-    for threads, memory in ((1, None), (3, None), (1, "650MB")):
+    rows, tables = blobs(600_000, 40, 6, spread=5).astype("f4"), []
+    for threads, memory in ((1, None), (3, None), (1, "600MB")):
         with dask.config.set(num_workers=threads):
-            tables.append(select_k(da.from_array(rows, name=False), "2..8", memory=memory).table)
+            tables.append(
+                select_k(da.from_array(rows, 5000, name=False), "2..8", memory=memory).table
+            )
     for table in tables[1:]:
         pd.testing.assert_frame_equal(table, tables[0], check_exact=True)
 
@@ -219,3 +221,10 @@ def test_dask_ml_fits_are_scored_by_our_code():
     assert selection.choices["calinski_harabasz"] == 3
     with pytest.raises(InputError, match="cannot take weights"):
         select_k(rows, method="dask_ml", sample_weight=np.ones(600))
+
+
+def test_on_small_data_order_and_repeats_change_no_fit():
+    rng = np.random.default_rng(0)
+    rows, weights = rng.random((300, 5)), rng.integers(0, 4, 300)
+    repeated = rng.permutation(np.repeat(rows, weights, axis=0))
+    assert_same(select_k(rows, sample_weight=weights), select_k(repeated))

@@ -4,6 +4,7 @@ import importlib
 import inspect
 import re
 import shlex
+import signal
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -52,7 +53,7 @@ def worker_script(settings: Cluster, address: str, folder: Path, name: str) -> S
         options |= {key: shlex.quote(str(options[key]))} if options.get(key) else {}
     # With no nanny, a worker that dies ends its job, and the job is replaced.
     options = {"job_name": "dkselect-worker", "nanny": processes > 1} | options
-    logs = Path(options.get("log_directory") or folder).expanduser().absolute()
+    logs = Path(settings.options.get("log_directory") or folder).expanduser().absolute()
     resources = {"cores": settings.cores, "memory": settings.memory, "processes": processes}
     fixed = {"scheduler": shlex.quote(address), "name": name, **resources}
     return _script(settings.kind, options, fixed, logs / f"{name}.log")
@@ -75,6 +76,16 @@ def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
+def _job_class(kind: str) -> type:
+    require("dask_jobqueue", "hpc", f"cluster.kind {kind}")
+    on_interrupt = signal.getsignal(signal.SIGINT)
+    module = importlib.import_module(f"dask_jobqueue.{kind}")
+    # Its import makes Ctrl-C exit quietly with status 0.
+    if signal.getsignal(signal.SIGINT) != on_interrupt:
+        signal.signal(signal.SIGINT, on_interrupt)
+    return getattr(module, SYSTEMS[kind].job_class)
+
+
 def _script(
     kind: str,
     options: dict[str, Any],
@@ -82,8 +93,7 @@ def _script(
     log: Path,
     command: Sequence[str] = (),
 ) -> Script:
-    require("dask_jobqueue", "hpc", f"cluster.kind {kind}")
-    job_class = getattr(importlib.import_module(f"dask_jobqueue.{kind}"), SYSTEMS[kind].job_class)
+    job_class = _job_class(kind)
     _check_options(job_class, options)
     for text in (str(log), *command, *(str(options.get(key)) for key in _DIRECTIVES)):
         if not text.isprintable():

@@ -58,12 +58,14 @@ def started(settings: Cluster, plan: Plan) -> Iterator[Runtime]:
     with ExitStack() as stack:
         if capacity is None:
             runtime = Workers(_connect(settings, stack), settings.memory, _announce_wait())
-            plan.check(runtime.capacity())
         elif settings.is_batch:
             runtime = _start_batch(settings, stack)
         else:
             log.info("Starting %d worker processes", capacity.processes)
             runtime = Workers(_start_scheduler(stack, capacity, host="127.0.0.1"))
+        present = runtime.capacity()  # waits for the first worker
+        if capacity is None:
+            plan.check(present)
         yield runtime
 
 

@@ -30,7 +30,7 @@ def _principal_rows(coreset: Sample, scaling: Scaling, k: int, key: Sequence[int
 def _log_inertia(
     values: np.ndarray, ks: Sequence[int], key: Sequence[int], number: int
 ) -> np.ndarray:
-    """For k = 1 and each of `ks`: of the rows if `number` is 0, or else of a reference like them."""
+    """For k = 1 and each of `ks`: of the rows if `number` is 0, or else of a reference."""
     rng = np.random.default_rng([*key, number])
     if number:
         values = rng.uniform(values.min(axis=0), values.max(axis=0), values.shape)

@@ -49,7 +49,7 @@ def _has_valley(histograms: np.ndarray) -> np.ndarray:
         is_valley &= (floor < _DEPTH * peak) & (
             peak - floor > _SURE * np.sqrt(abs(peak_noise + noise))
         )
-    return is_valley.any(axis=2)
+    return np.any(is_valley, axis=2)
 
 
 def _count_groups(is_joined: np.ndarray) -> int:

@@ -27,7 +27,7 @@ MOST_PASSES = 50
 
 @dataclass(frozen=True)
 class Fit:
-    """The centres for one k. Once it has `means`, it has stopped, and its centres label the rows."""
+    """The centres for one k. Once it has `means`, it has stopped, and they are final."""
 
     centers: np.ndarray
     inertia: float  # an estimate, against which gains are measured

@@ -40,7 +40,7 @@ class Space:
         points = Points.of(coordinates, coreset.weights)
         n_cells = max(_FEWEST_CELLS, _CELLS_PER_CENTER * k)
         if len(coreset) <= 2 * n_cells:
-            return cls(subspace, points, points, off_subspace, 0.0)
+            return cls(subspace, points, _distinct(points), off_subspace, 0.0)
         groups, squares = coreset.notes.T
         cells, within = _condense(points, groups.astype(np.uint8), squares, n_cells, rng)
         return cls(subspace, points, cells, off_subspace, within)
@@ -53,6 +53,14 @@ class Space:
         coordinates, off_subspace = subspace.project(rows, weights)
         points = Points.of(coordinates, weights)
         return cls(subspace, points, points, off_subspace, 0.0)
+
+
+def _distinct(points: Points) -> Points:
+    """Each point once, in a fixed order: the search cannot tell weights from repeated rows."""
+    tile = points.tile[: len(points.weights)]
+    as_bytes = tile.view(f"V{tile.strides[0]}")[:, 0]
+    _, first, which = np.unique(as_bytes, return_index=True, return_inverse=True)
+    return Points.of(points.coordinates[first], np.bincount(which, points.weights))
 
 
 def _condense(

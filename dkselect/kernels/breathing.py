@@ -134,6 +134,7 @@ def breathe(
     A gain counts if it exceeds `tolerance` as a share of the inertia. That includes `unseen`:
     what the points do not show, where they are means or projections of the rows.
     """
+    # For a plain constant, numba would compile `lloyd` once more.
     k, most_steps = len(start), np.int64(_MOST_STEPS)
     best = lloyd(points, start, 0.0, np.int64(2))
     best = lloyd(points, best.centers, tolerance * (best.inertia + unseen), most_steps)

@@ -1,6 +1,6 @@
 """Lloyd's steps on weighted points that fit in memory."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -133,7 +133,7 @@ def _move_centers(state: _State, momentum: float) -> None:
 
 
 @routine
-def lloyd(points: Points, start: np.ndarray, least_gain: float, most_steps: int) -> Solution:
+def lloyd(points: Points, start: np.ndarray, least_gain: float, most_steps: Any) -> Solution:
     """Run Lloyd's steps from the centres `start` until one gains at most `least_gain`.
 
     Nesterov's momentum carries the centres through slow drifts, and restarts when it does harm.

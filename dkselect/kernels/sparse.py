@@ -121,7 +121,7 @@ class SparseRows(Rows):
         columns, n_features = self.values.indices, self.values.shape[1]
         each = weights[self._row_of]
         # Summing about one row, as for dense rows, leaves a constant feature no spread at all.
-        anchor = self.dense(weights.argmax(keepdims=True))[0]
+        anchor = self.dense(np.array([weights.argmax()]))[0]
         is_full = np.bincount(columns, minlength=n_features) == len(self)
         zeros = np.where(is_full, 0, weights.sum() - np.bincount(columns, each, n_features))
         residuals = self.values.data - anchor[columns]

@@ -1,7 +1,7 @@
 """How kernels see dense rows: a few at a time, scaled, in float64, padded to whole lanes."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,7 +24,7 @@ def round_up(count: int, multiple: int) -> int:
 
 def aligned_zeros(shape: tuple[int, ...], dtype: type = np.float64) -> np.ndarray:
     """Zeros that start on a cache line, so that no load of lanes straddles two."""
-    buffer = np.zeros(math.prod(shape) + SINGLES, dtype)
+    buffer: np.ndarray = np.zeros(math.prod(shape) + SINGLES, dtype)
     return np.ndarray(shape, dtype, buffer, -buffer.ctypes.data % 64)
 
 
@@ -41,7 +41,7 @@ def padded(matrix: np.ndarray) -> np.ndarray:
 
 
 @step
-def squared_distance(a: np.ndarray, i: int, b: np.ndarray, j: int) -> float:
+def squared_distance(a: np.ndarray, i: Any, b: np.ndarray, j: Any) -> float:
     """``|a[i] - b[j]|²`` of padded rows, by direct differences."""
     squares = full(0.0)
     for f in range(0, a.shape[1], DOUBLES):

@@ -40,7 +40,7 @@ _LIBRARIES = ("dask", "numba", "numpy", "zarr")
 
 
 def write_result(result: Result, folder: Location, beside: Sequence[str] = ()) -> list[str]:
-    """Write `FILES`, and return their names after those of the files that are there `beside` them."""
+    """Write `FILES`; return their names, after those of the files already `beside` them."""
     names = [*beside, *FILES]
     (folder / "results.csv").write(result.table.to_csv().encode())
     _write_model(result, folder / "model.zarr")

@@ -76,7 +76,10 @@ def _write_map(labelling: Labelling, target: Location) -> None:
     blocks = labelling.blocks
     layout, store = blocks.layout, zarr_store(target, read_only=False)
     coordinates = blocks.dataset.coordinates and blocks.dataset.coordinates()
-    attributes = {"k": len(labelling.centers.centers), "comment": f"{DROPPED} marks a dropped row"}
+    attributes: dict[str, Any] = {
+        "k": len(labelling.centers.centers),
+        "comment": f"{DROPPED} marks a dropped row",
+    }
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about parts of Zarr 3 that only Python reads so far
         if coordinates is not None:

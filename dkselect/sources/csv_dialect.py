@@ -5,6 +5,7 @@ commas. Knowing that the columns of interest hold numbers settles both.
 """
 
 import csv
+import itertools
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -58,7 +59,7 @@ def _is_header(cells: list[str]) -> bool:
     """Whether a row's cells in the numeric columns are names: words, or a run such as years."""
     numbers = [cell for cell in cells if LOOKS_NUMERIC.fullmatch(cell)]
     if len(numbers) > 1 and all(cell.isdigit() for cell in numbers):
-        steps = {int(b) - int(a) for a, b in zip(numbers, numbers[1:], strict=False)}
+        steps = {int(b) - int(a) for a, b in itertools.pairwise(numbers)}
         if numbers[0] == "0" and steps == {1}:
             return True
         if len(numbers) > 2 and len(steps) == 1 and steps.pop() > 0 and int(numbers[0]) > 99:

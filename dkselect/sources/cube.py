@@ -123,7 +123,8 @@ class Cube(Source):
         self.is_in_memory = all(isinstance(variable.data, np.ndarray) for variable in variables)
 
     def reads(self, grid: Grid) -> Reads:
-        columns, orders, graph = [], [], {}
+        columns, orders = [], []
+        graph: dict[Any, Any] = {}
         for variable in self.variables:
             pieces = variable.pieces(dict(zip(self.sizes, grid, strict=True)))
             # Number the variable's cells in the order of the cube's axes, which may be another.
@@ -145,7 +146,7 @@ def _flatten(orders: list[list[int]], n_row_axes: int, *pieces: Any) -> Slab:
     matrices = []
     for (values, _), order in zip(slabs, orders, strict=True):
         if isinstance(values, np.ma.MaskedArray):
-            values = values.astype(float_type(values.dtype, "The array")).filled(np.nan)
+            values = np.ma.filled(values.astype(float_type(values.dtype, "The array")), np.nan)
         turned = np.asarray(values).transpose(order)
         matrices.append(turned.reshape(math.prod(turned.shape[:n_row_axes]), -1))
     # Joining whole columns is quick, and a block turns its own rows while they are in cache.

@@ -35,7 +35,7 @@ def feature_names(
     labels = {axis: labels_along(axis) for axis in axes}
     if len(variables) == 1 and all(each is None for each in labels.values()):
         return None
-    names = []
+    names: list[str] = []
     for variable in variables:
         parts = [[variable.name]] if len(variables) > 1 else []
         for axis in filter(variable.axes.__contains__, labels):
@@ -95,7 +95,9 @@ def open_xarray(given: Any, data: Data) -> Dataset:
     if isinstance(given, xarray.DataArray):
         given = given.to_dataset(name=given.name if given.name not in (None, *given.coords) else "")
     whole = xarray.decode_cf(given, decode_times=False, decode_coords=False, decode_timedelta=False)
-    usable = [key for key, each in whole.data_vars.items() if each.ndim and key != data.weights]
+    usable: list[Any] = [
+        key for key, each in whole.data_vars.items() if each.ndim and key != data.weights
+    ]
     names, wanted = split_features(data, lambda: usable)
     if not names and len(usable) != 1:
         raise InputError(

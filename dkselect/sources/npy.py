@@ -25,6 +25,10 @@ class NpyArray:
                 raise InputError(f"{location} is no .npy file. Write it with numpy.save.") from None
             self.start = file.tell()
             size = file.seek(0, 2)
+        # In Fortran order it is the first axis whose values lie side by side.
+        self.chunks = tuple(
+            4096 if self.is_fortran and not i else 1 for i in range(len(self.shape))
+        )
         needed = self.start + math.prod(self.shape) * self.dtype.itemsize
         if size < needed and not self.dtype.hasobject:
             raise InputError(f"{location} ends after {size:,} of {needed:,} bytes. Copy it again.")
@@ -42,7 +46,7 @@ class NpyArray:
         file: Any
         with self.location.fs.open(self.location.path, cache_type="none") as file:
             for index in np.ndindex(*values.shape[:axis]):
-                at = first + (*index, *[0] * (len(shape) - axis))
+                at = first + np.array([*index, *[0] * (len(shape) - axis)])
                 file.seek(self.start + int(np.ravel_multi_index(at, shape)) * values.itemsize)
                 file.readinto(values[index].reshape(-1).view(np.uint8))
         return values

@@ -131,11 +131,10 @@ def open_dataset(
     """Open a path or an object. A CSV file is converted into `scratch`."""
     if is_path(given):
         given = locate(given, data)
-    if data.weights and (os.path.isabs(data.weights) or "://" in data.weights):
-        if sample_weight is None:
-            sample_weight, data = data.weights, data.model_copy(update={"weights": None})
     if data.weights and sample_weight is not None:
         raise InputError("Both weights and sample_weight are given. Give one.")
+    if data.weights and (os.path.isabs(data.weights) or "://" in data.weights):
+        sample_weight, data = data.weights, data.model_copy(update={"weights": None})
     dataset = _open_features(given, data, scratch, precedent or Precedent())
     layout = dataset.layout
     if sample_weight is not None:
@@ -174,12 +173,12 @@ def _open_features(given: Any, data: Data, scratch: Location, precedent: Precede
 
         return open_scipy(given, data)
     node = _as_node(given)
-    if not earlier.keys().isdisjoint(("features", "array")):
+    usual = {key: earlier[key] for key in ("features", "array") if key in earlier}
+    while usual:
         try:
-            usual = filled(features=earlier.get("features"), array=earlier.get("array"))
-            return _open_array(given, node, usual)
-        except InputError:
-            pass  # This input is laid out otherwise.
+            return _open_array(given, node, filled(**usual))
+        except InputError:  # This input is laid out otherwise.
+            usual.popitem()
     return _open_array(given, node, data)
 
 

@@ -78,9 +78,8 @@ def _read(
     return _rows(values[entries].values, indices[entries].values, starts, layout)
 
 
-def stored_csr(
-    name: str, shape: Any, values: ZarrArray, indices: ZarrArray, indptr: ZarrArray, data: Data
-) -> Dataset:
+def stored_csr(name: str, shape: Any, parts: dict[str, ZarrArray], data: Data) -> Dataset:
+    values, indices, indptr = parts["data"], parts["indices"], parts["indptr"]
     layout = Layout(name, (shape[0],), shape[1])
     source = Csr(
         layout,

@@ -165,14 +165,13 @@ def open_zarr(root: Node, data: Data) -> Dataset:
     if len(nodes) == 1 and nodes[0].is_csr:
         from dkselect.sources.sparse import stored_csr
 
-        parts = [(nodes[0] / name).array(data) for name in ("data", "indices", "indptr")]
-        dataset = stored_csr(str(nodes[0].location), nodes[0].stored.attrs["shape"], *parts, data)
+        parts = {name: (nodes[0] / name).array(data) for name in ("data", "indices", "indptr")}
+        dataset = stored_csr(str(nodes[0].location), nodes[0].stored.attrs["shape"], parts, data)
     else:
         dataset = _cube(str(root.location), nodes, wanted, data)
-    if data.weights and root.is_group and not os.path.isabs(data.weights):
-        if "://" not in data.weights:
-            weights = companion((root / data.weights).variable(data), dataset.layout)
-            dataset = replace(dataset, weights=weights)
+    if data.weights and root.is_group:
+        weights = companion((root / data.weights).variable(data), dataset.layout)
+        dataset = replace(dataset, weights=weights)
     return replace(dataset, reading=dataset.reading | ({"array": names} if names else {}))
 
 

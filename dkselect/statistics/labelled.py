@@ -68,7 +68,7 @@ class Means:
 
 
 def given_labels(block: Block, names: np.ndarray) -> np.ndarray:
-    """The block's labels as indices into `names`; a label that has no weight counts as the first."""
+    """The block's labels as indices into `names`; one that has no weight counts as the first."""
     codes, own = _number(block.given_labels, "")
     indices = _number(np.concatenate([names, own]), "")[0][len(names) :]
     return np.where(indices < len(names), indices, 0).astype(np.uint16)[codes][None]

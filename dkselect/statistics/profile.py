@@ -26,8 +26,8 @@ class Profile:
     def of(cls, block: Block) -> "Profile":
         weight, nothing = float(block.weights.sum()), np.zeros(block.values.shape[1])
         with np.errstate(over="ignore", invalid="ignore"):  # `check` reports it.
-            moments = block.rows.feature_moments(block.weights) if weight else (nothing, nothing)
-        return cls(len(block), weight, *moments, block.gaps)
+            mean, squares = block.rows.feature_moments(block.weights) if weight else (nothing,) * 2
+        return cls(len(block), weight, mean, squares, block.gaps)
 
     @classmethod
     def merge(cls, parts: Sequence["Profile"]) -> "Profile":
@@ -73,20 +73,18 @@ class Profile:
                 f"{self.gaps.n_absent_chunks:,} absent chunk(s) were read as missing values. "
                 "If the store should have them, write or copy it again."
             )
-        if data.scale is None and not dataset.features.is_sparse:
-            if uneven := self._uneven_spreads(layout):
-                remedy = (
-                    "Use --set data.scale=standard to weigh all alike, or none to keep the units"
-                )
-                if dataset.is_table:
-                    raise InputError(f"{layout.name}: {uneven}. {remedy}")
-                warnings.append(f"{uneven[0].upper()}{uneven[1:]}. {remedy}.")
+        is_open = data.scale is None and not dataset.features.is_sparse
+        if is_open and (uneven := self._uneven_spreads(layout)):
+            remedy = "Use --set data.scale=standard to weigh all alike, or none to keep the units"
+            if dataset.is_table:
+                raise InputError(f"{layout.name}: {uneven}. {remedy}")
+            warnings.append(f"{uneven[0].upper()}{uneven[1:]}. {remedy}.")
         return warnings
 
     def _check_gaps(self, layout: Layout, data: Data) -> None:
         n_partial, by_feature = self.gaps.n_partial, self.gaps.by_feature
         if n_partial and not self.n_rows and (by_feature == n_partial).any():
-            names = listing(map(layout.feature, np.flatnonzero(by_feature == n_partial)))
+            names = listing(map(layout.feature, np.flatnonzero(by_feature == n_partial).tolist()))
             raise InputError(f"{layout.name}: {names} is always missing. Leave it out of the data.")
         if n_partial > self.n_rows and (data.missing is None or not self.n_rows):
             worst = np.argsort(-by_feature, kind="stable")[:5]

@@ -38,7 +38,7 @@ def test_a_raster_is_decoded_and_its_labels_are_a_map(scene, zarr_format, encodi
 
 
 def test_the_order_of_dimensions_and_chunks_do_not_matter(scene):
-    cube = scene["reflectance"]
+    cube = scene["reflectance"].drop_encoding()
     expected = select_k(cube.values.reshape(4, -1).T)
     assert_same(select_k(cube.chunk(x=41, y=100, band=3), features="band"), expected)
     assert_same(select_k(cube.transpose("y", "band", "x").values, features=1), expected)
@@ -77,6 +77,6 @@ def test_the_dimensions_are_listed_where_the_features_are_not_named(scene):
 
 def test_a_plain_array_is_decoded_too(store):
     packed = (blobs() * 100).astype("i2")
-    packed[:10] = -999
-    path = store(packed, attributes={"scale_factor": 0.01, "add_offset": 1e7, "_FillValue": -999})
+    packed[:10] = -9999
+    path = store(packed, attributes={"scale_factor": 0.01, "add_offset": 1e7, "_FillValue": -9999})
     assert_same(select_k(path), select_k(packed[10:] * 0.01 + 1e7))
