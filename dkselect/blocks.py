@@ -55,7 +55,7 @@ class Blocks:
         self.dataset, self.plan, self.runtime, self.caches = dataset, plan, runtime, caches
         self.layout = dataset.layout
         self.scaling = Scaling.plain(self.layout.n_features, data.scale == "unit_norm")
-        self.n_passes = self.n_reads = 0
+        self.n_reads = 0
         self._drops_missing = data.missing != "error"
         self._cache: list[list[Held]] | None = None
 
@@ -110,7 +110,6 @@ class Blocks:
 
     def _blocks(self, graph: Graph) -> tuple[list[list[Any]], list[TaskRef]]:
         """What gives each block of each region, and which of these are to be cached."""
-        self.n_passes += 1
         # Asked before every pass, since a batch system's workers come and go.
         is_cached = self.caches and self.plan.is_cached(self.runtime.capacity())
         if is_cached and self._cache:

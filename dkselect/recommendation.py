@@ -55,7 +55,7 @@ def _from_valleys(
     n: int, shown_at: int, curves: Mapping[str, Curve], seen: Mapping[int, Separation], top: int
 ) -> Advice:
     found, ratio = (
-        f"{n} clusters are separated by gaps in the data",
+        f"{n} clusters stand apart from each other",
         curves["elbow"].values.get(n, 0),
     )
     if shown_at == top and ratio != float("inf"):

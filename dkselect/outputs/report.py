@@ -29,7 +29,7 @@ _PALETTE = [
     "#17a5b8",
 ]
 _MEANINGS = {
-    "clear": "The clusters are well apart.",
+    "clear": "",
     "weak": "Treat this as a starting point, and look at the curves.",
     "none": "The data does not settle on a number of clusters in this range.",
 }
@@ -95,6 +95,12 @@ def _shares(sizes: np.ndarray) -> list[tuple[int, float, str]]:
     return [(int(c), 100 * sizes[c] / sizes.sum(), format_count(sizes[c])) for c in order]
 
 
+def _given(settings: Any) -> Any:
+    if not isinstance(settings, dict):
+        return settings
+    return {key: _given(value) for key, value in settings.items() if value not in (None, {})}
+
+
 def render_report(result: Result, curves: Curves) -> str:
     from jinja2 import Environment
 
@@ -113,7 +119,7 @@ def render_report(result: Result, curves: Curves) -> str:
         dots=_dots(result.preview),
         scatter_size=_SCATTER_SIZE,
         profiles=_profiles(result),
-        settings=yaml.safe_dump(result.settings, sort_keys=False, allow_unicode=True),
+        settings=yaml.safe_dump(_given(result.settings), sort_keys=False, allow_unicode=True),
         colour=_colour,
         version=__version__,
     )

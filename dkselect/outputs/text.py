@@ -9,7 +9,7 @@ from dkselect.result import Result
 def format_number(value: float) -> str:
     if math.isnan(value):
         return "-"
-    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e10 else f"{value:#.4g}".rstrip(".")
+    return f"{value:,.0f}" if 999.95 <= abs(value) < 1e10 else f"{value:#.4g}".rstrip(".")
 
 
 def format_count(value: float) -> str:
@@ -37,7 +37,7 @@ def table_cells(result: Result) -> dict[str, list[str]]:
     for name in ("inertia", *result.choices):
         errors = table.get(f"{name}_se", [0] * len(table))
         cells[name] = [
-            format_number(value) + (f" ±{error:.2g}" if error > 0 else "")
+            format_number(value) + (f" ±{error:.3f}" if error > 0 else "")
             for value, error in zip(table[name], errors, strict=True)
         ]
     return cells | {"smallest_cluster": [format_count(x) for x in table["smallest_cluster"]]}
