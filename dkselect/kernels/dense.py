@@ -48,34 +48,29 @@ class DenseRows(Rows):
         self, weights: np.ndarray, labels: np.ndarray, stack: Stack
     ) -> tuple[np.ndarray, np.ndarray]:
         mass, sums = np.zeros(len(stack.centers)), aligned_zeros(stack.strips.shape)
-        tile = new_tile(128, self.n_features)
-        residuals.add_residuals(
-            self._rows,
-            frozen(weights),
-            frozen(labels),
-            stack.strips,
-            stack.bounds,
-            tile,
-            mass,
-            sums,
-        )
-        return mass, sums.swapaxes(0, 1).reshape(len(mass), -1)[:, : self.n_features]
+        room = residuals.Room.of(128, self.n_features, len(stack))
+        arguments = frozen(weights), frozen(labels), stack.strips, stack.bounds, room
+        residuals.add_residuals(self._rows, *arguments, mass, sums)
+        by_center = sums.reshape(len(sums), -1, DOUBLES).swapaxes(0, 1).reshape(len(mass), -1)
+        return mass, by_center[:, : self.n_features]
 
     def distance_sums(
         self, weights: np.ndarray, labels: np.ndarray, stack: Stack
     ) -> tuple[np.ndarray, np.ndarray]:
-        sums, tile = np.zeros((len(stack.centers), 2)), new_tile(SINGLES, self.n_features)
-        residuals.add_distances(
-            self._rows, frozen(weights), frozen(labels), stack.padded, stack.bounds, tile, sums
-        )
-        return sums[:, 0], sums[:, 1]
+        sums = np.zeros((2, len(stack.centers)))
+        arguments = frozen(weights), frozen(labels), stack.padded, stack.bounds, self._room(stack)
+        residuals.add_distances(self._rows, *arguments, sums)
+        return sums[0], sums[1]
 
     def squared_distances(self, labels: np.ndarray, stack: Stack) -> np.ndarray:
-        squares, tile = np.empty(labels.shape), new_tile(SINGLES, self.n_features)
-        residuals.measure_rows(
-            self._rows, frozen(labels), stack.padded, stack.bounds, tile, squares
-        )
-        return squares
+        squares = np.empty((len(stack), round_up(len(self), SINGLES)))
+        arguments = frozen(labels), stack.padded, stack.bounds, self._room(stack)
+        residuals.measure_rows(self._rows, *arguments, squares)
+        return squares[:, : len(self)]
+
+    def _room(self, stack: Stack) -> residuals.Room:
+        n_rows = 64 if self.n_features <= 32 else SINGLES  # a tile within the first-level cache
+        return residuals.Room.of(n_rows, self.n_features, len(stack))
 
     def feature_moments(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         anchor = new_tile(1, self.n_features)[:1]

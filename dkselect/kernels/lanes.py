@@ -47,9 +47,9 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, vector: Any)
     return builder.bitcast(item, vector.as_pointer())
 
 
-def _shuffle(builder: Any, vector: Any, order: Any) -> Any:
+def _shuffle(builder: Any, vector: Any, order: Any, second: Any = None) -> Any:
     picks = ir.Constant(ir.VectorType(_INDEX, len(order)), list(order))
-    return builder.shuffle_vector(vector, vector, picks)
+    return builder.shuffle_vector(vector, second or vector, picks)
 
 
 def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) -> Any:
@@ -139,6 +139,22 @@ def total(_: Any, value: Any) -> Any:
         return builder.extract_element(vector, _INDEX(0))
 
     return _lanewise((value,), emit, value.dtype)
+
+
+@intrinsic
+def store_totals(_: Any, array: Any, index: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """Write the `total` of each of four values from ``array[index]`` on, sharing the shuffles."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        def fold(left: Any, right: Any, *picks: Any) -> Any:
+            return builder.fadd(*(_shuffle(builder, left, each, right) for each in picks))
+
+        fours = [fold(each, each, range(4), range(4, 8)) for each in args[2:]]
+        pairs = [fold(*fours[i : i + 2], (0, 4, 2, 6), (1, 5, 3, 7)) for i in (0, 2)]
+        totals = fold(*pairs, (0, 1, 4, 5), (2, 3, 6, 7))
+        builder.store(totals, _address(context, builder, signature, args, totals.type), align=1)
+
+    return types.none(array, index, a, b, c, d), generate
 
 
 def _define(instruction: str, *operators: Any) -> None:

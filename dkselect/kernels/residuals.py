@@ -4,12 +4,36 @@ Residuals, not raw sums: x² swamps the spread when the data lies far from the o
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from dkselect.kernels.jit import kernel
-from dkselect.kernels.lanes import DOUBLES, full, load, store
-from dkselect.kernels.tiles import Dense, fill_tile, squared_distance
+from dkselect.kernels.jit import kernel, step
+from dkselect.kernels.lanes import DOUBLES, full, load, store, store_totals
+from dkselect.kernels.tiles import Dense, fill_tile, new_tile
+
+
+class Room(NamedTuple):
+    """Scratch space for a tile of rows; all but the tile have the shape (sets, rows)."""
+
+    tile: np.ndarray
+    targets: np.ndarray
+    squares: np.ndarray
+    lengths: np.ndarray
+
+    @classmethod
+    def of(cls, n_rows: int, n_features: int, n_sets: int) -> "Room":
+        shape = (n_sets, n_rows)
+        return cls(new_tile(n_rows, n_features), np.zeros(shape, np.uint32), *np.zeros((2, *shape)))
+
+
+@step
+def _find_targets(labels: np.ndarray, bounds: np.ndarray, start: int, targets: np.ndarray) -> None:
+    """For each set, the index among all centres of each row's centre, from row `start` on."""
+    for s in range(len(labels)):
+        own, first = labels[s, start:], bounds[s]
+        for i in range(min(len(own), targets.shape[1])):
+            targets[s, i] = first + own[i]
 
 
 @kernel
@@ -19,28 +43,47 @@ def add_residuals(
     labels: np.ndarray,
     strips: np.ndarray,
     bounds: np.ndarray,
-    tile: np.ndarray,
+    room: Room,
     mass: np.ndarray,
     sums: np.ndarray,
 ) -> None:
     """Add each row's weight to `mass`, and its weighted residual to `sums`, for every set.
 
-    The centres, `strips`, and `sums` have the shape (strips, centres, DOUBLES). One strip of
+    The centres, `strips`, and `sums` have the shape (strips, centres × DOUBLES). One strip of
     features stays in the first-level cache while the rows of a tile go by, however wide they are.
     """
-    n_sets = labels.shape[0]
-    for start in range(0, rows.values.shape[0], tile.shape[0]):
-        count = fill_tile(rows, start, tile)
-        for strip in range(strips.shape[0]):
+    tile, targets = room.tile, room.targets
+    for start in range(0, len(weights), len(tile)):
+        count, each = fill_tile(rows, start, tile), weights[start:]
+        _find_targets(labels, bounds, start, targets)
+        for i in range(count):
+            for s in range(len(targets)):
+                mass[targets[s, i]] += each[i]
+        for strip in range(len(strips)):
             for i in range(count):
-                row = np.uint64(start + i)
-                x, weight = load(tile, (i, strip * DOUBLES)), weights[row]
-                for s in range(n_sets):
-                    c = np.uint64(bounds[s] + labels[s, row])
-                    at = (strip, c, 0)
+                x, weight = load(tile, (i, strip * DOUBLES)), each[i]
+                for s in range(len(targets)):
+                    at = (strip, targets[s, i] * DOUBLES)
                     store(sums, at, load(sums, at) + (x - load(strips, at)) * weight)
-                    if strip == 0:
-                        mass[c] += weight
+
+
+@step
+def _measure_tile(room: Room, count: int, centers: np.ndarray, squares: np.ndarray) -> None:
+    """Squared distances to the targets; four rows at a time, whose sums do not wait on another."""
+    tile, targets = room.tile, room.targets
+    for i in range(0, count, 4):
+        for s in range(len(targets)):
+            row = np.uint64(i)
+            c0, c1 = targets[s, row], targets[s, row + np.uint64(1)]
+            c2, c3 = targets[s, row + np.uint64(2)], targets[s, row + np.uint64(3)]
+            s0 = s1 = s2 = s3 = full(0.0)
+            for f in range(0, tile.shape[1], DOUBLES):
+                r0 = load(tile, (i, f)) - load(centers, (c0, f))
+                r1 = load(tile, (i + 1, f)) - load(centers, (c1, f))
+                r2 = load(tile, (i + 2, f)) - load(centers, (c2, f))
+                r3 = load(tile, (i + 3, f)) - load(centers, (c3, f))
+                s0, s1, s2, s3 = s0 + r0 * r0, s1 + r1 * r1, s2 + r2 * r2, s3 + r3 * r3
+            store_totals(squares, (s, i), s0, s1, s2, s3)
 
 
 @kernel
@@ -50,19 +93,24 @@ def add_distances(
     labels: np.ndarray,
     centers: np.ndarray,
     bounds: np.ndarray,
-    tile: np.ndarray,
+    room: Room,
     sums: np.ndarray,
 ) -> None:
     """Add each row's weighted distance and its square to its centre's two `sums`."""
-    for start in range(0, rows.values.shape[0], tile.shape[0]):
-        for i in range(fill_tile(rows, start, tile)):
-            row = np.uint64(start + i)
-            weight = weights[row]
-            for s in range(labels.shape[0]):
-                c = np.uint64(bounds[s] + labels[s, row])
-                square = squared_distance(tile, i, centers, c)
-                sums[c, 0] += weight * math.sqrt(square)
-                sums[c, 1] += weight * square
+    tile, targets, squares, lengths = room
+    for start in range(0, len(weights), len(tile)):
+        count, each = fill_tile(rows, start, tile), weights[start:]
+        _find_targets(labels, bounds, start, targets)
+        _measure_tile(room, count, centers, squares)
+        for s in range(len(targets)):
+            for i in range(count):
+                lengths[s, i] = math.sqrt(squares[s, i])
+        for i in range(count):
+            weight = each[i]
+            for s in range(len(targets)):
+                c, length, square = targets[s, i], lengths[s, i], squares[s, i]
+                sums[0, c] += weight * length
+                sums[1, c] += weight * square
 
 
 @kernel
@@ -71,15 +119,14 @@ def measure_rows(
     labels: np.ndarray,
     centers: np.ndarray,
     bounds: np.ndarray,
-    tile: np.ndarray,
+    room: Room,
     squares: np.ndarray,
 ) -> None:
-    """Write each row's squared distance to its centre, for every set."""
-    for start in range(0, rows.values.shape[0], tile.shape[0]):
-        for i in range(fill_tile(rows, start, tile)):
-            row = np.uint64(start + i)
-            for s in range(labels.shape[0]):
-                squares[s, row] = squared_distance(tile, i, centers, bounds[s] + labels[s, row])
+    """Write each row's squared distance to its centre, for every set; `squares` is padded."""
+    for start in range(0, labels.shape[1], len(room.tile)):
+        count = fill_tile(rows, start, room.tile)
+        _find_targets(labels, bounds, start, room.targets)
+        _measure_tile(room, count, centers, squares[:, start:])
 
 
 @kernel

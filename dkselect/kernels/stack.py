@@ -43,11 +43,11 @@ class Stack:
 
     @cached_property
     def strips(self) -> np.ndarray:
-        """Shape (strips, centres, DOUBLES)."""
+        """Shape (strips, centres × DOUBLES)."""
         turned = self.padded.reshape(len(self.centers), -1, DOUBLES).swapaxes(0, 1)
         strips = tiles.aligned_zeros(turned.shape)
         strips[:] = turned
-        return strips
+        return strips.reshape(len(strips), -1)
 
     @cached_property
     def columns(self) -> np.ndarray:
