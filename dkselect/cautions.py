@@ -25,7 +25,7 @@ def cautions(
     if at_top and len(table) > 1 and table["inertia"][top] > 0:
         found.append(
             f"The pick of {' and '.join(at_top)} is at the top of the range (k = {top}), so the "
-            f"range may be too short. Extend it, say to {2 * top}."
+            "range may be too short. Extend it."
         )
     smallest = table["smallest_cluster"]
     picked = sorted({recommended, *picks.values()} - {1})

@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from dkselect.errors import InputError, listing, suggestion
-from dkselect.redaction import HIDDEN, public_options, scrub, secret_values, shown_url
+from dkselect.redaction import HIDDEN, public_options, scrub_shell, secret_values, shown_url
 
 MAX_K = 10_000
 
@@ -258,7 +258,7 @@ def _scrubbed(value: Any) -> Any:
         return {key: _scrubbed(each) for key, each in value.items()}
     if isinstance(value, list):
         return [each for each in map(_scrubbed, value) if HIDDEN not in str(each)]
-    return scrub(value) if isinstance(value, str) else value
+    return scrub_shell(value) if isinstance(value, str) else value
 
 
 def validate(settings: Mapping[str, Any], origin: str = "") -> Config:

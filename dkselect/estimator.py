@@ -72,14 +72,15 @@ class KMeansSelector(
         if self.choose != "recommended":
             criteria = validate({"criteria": [*criteria, self.choose]}).criteria
         X, ks = self._checked(X, reset=True), config.k
-        if not _is_lazy(X):
-            n_rows = X.shape[0]
-            if sample_weight is not None:
-                sample_weight = _check_sample_weight(sample_weight, X, ensure_non_negative=True)
-                n_rows = min(n_rows, math.ceil(sample_weight.sum()))
-            if n_rows <= ks[0]:
-                raise InputError(f"n_samples={n_rows} is too few for k = {ks[0]}. Give more rows.")
-            ks = tuple(k for k in ks if k < n_rows)
+        if sample_weight is not None and not _is_lazy(X):
+            sample_weight = _check_sample_weight(sample_weight, X, ensure_non_negative=True)
+            n_rows = math.ceil(sample_weight.sum())
+        else:
+            n_rows = getattr(X, "shape", [math.nan])[0]
+            n_rows = n_rows if isinstance(n_rows, int) else math.inf
+        if n_rows == 1:
+            raise InputError("n_samples=1 cannot be clustered. Give more rows, or more weight.")
+        ks = tuple(k for k in ks if k < n_rows) or ks[:1]
         seed = self.random_state
         if not isinstance(seed, numbers.Integral):
             seed = check_random_state(seed).randint(2**31)
@@ -93,6 +94,7 @@ class KMeansSelector(
             sample_weight=sample_weight,
         )
         self.n_clusters_ = self._n_features_out = self.selection_.k_for(plain_word(self.choose))
+        self.n_features_in_ = self.selection_.n_features
         self.cluster_centers_ = self.selection_.centers(self.n_clusters_)
         self.labels_ = self.selection_.predict(X, self.n_clusters_)
         table = self.selection_.table.dropna(subset="inertia")

@@ -100,7 +100,7 @@ def run_config(config: Config, overwrite: bool = False) -> Selection:
                 result = _with_labels(
                     result, config.output.labels, blocks, folder.staging / beside[0]
                 )
-        if blocks.n_reads > 1 and identity(config, dataset) != checkpoint.identity:
+        if identity(config, dataset) != checkpoint.identity:
             raise RunError(f"{dataset.layout.name} changed while it was being read. Run again.")
         log.info("Writing the results")
         folder.publish(write_result(result, folder.staging, beside))

@@ -77,6 +77,21 @@ def _clip(value: float, bounds: tuple[int, int]) -> int:
     return int(min(max(value, bounds[0]), bounds[1]))
 
 
+def _block_rows(source: Source, sum_values: int) -> int:
+    n_rows, width = source.layout.n_rows, source.values_per_row
+    values = _clip(n_rows * width / _FEWEST_BLOCKS, _BLOCK_VALUES)
+    # A block should be worth the partial sums that it returns.
+    values = max(values, min(2 * sum_values, math.ceil(n_rows * width / 2)))
+    n_blocks = math.ceil(n_rows / _clip(math.ceil(values / width), (1, _BLOCK_ROWS)))
+    return math.ceil(n_rows / (n_blocks + n_blocks % 2 if n_blocks > 1 else 1))
+
+
+def _sample_rows(source: Source, k: int) -> int:
+    usual, most = (values / source.values_per_row for values in _SAMPLE_VALUES)
+    rows = min(_clip(min(source.layout.n_rows / 8, usual), _SAMPLE_ROWS), int(most))
+    return max(rows, 32 * k, 2048)
+
+
 @dataclass(frozen=True)
 class Plan:
     """A region of the `grid` is read in one go, and cut into blocks of about `block_rows`."""
@@ -89,49 +104,35 @@ class Plan:
     label_bytes: int  # to keep every k's labels from one pass to the next; 0 if they are not kept
     shared_bytes: int  # in each process, besides the blocks
     task_bytes: int
+    driver_bytes: int
 
     @classmethod
     def of(cls, dataset: Dataset, ks: Sequence[int], block_rows: int | None = None) -> "Plan":
-        source, n_rows, n_features = (
-            dataset.features,
-            dataset.layout.n_rows,
-            dataset.layout.n_features,
-        )
-        width = source.values_per_row
-        groups = batches(ks, n_features)
-        sum_values = max(map(sum, groups)) * n_features
-        if block_rows is None:
-            values = _clip(n_rows * width / _FEWEST_BLOCKS, _BLOCK_VALUES)
-            # A block should be worth the partial sums that it returns.
-            values = max(values, min(2 * sum_values, int(n_rows * width / 2)))
-            n_blocks = math.ceil(n_rows / _clip(values / width, (1, _BLOCK_ROWS)))
-            block_rows = math.ceil(n_rows / (n_blocks + n_blocks % 2 * (n_blocks > 1)))
-        grid = _grid(source, block_rows)
-        fan_in = _clip(_MERGE_VALUES / sum_values, (2, 32))
-        sample_rows = _clip(min(n_rows / 8, _SAMPLE_VALUES[0] / width), _SAMPLE_ROWS)
-        sample_rows = min(sample_rows, int(_SAMPLE_VALUES[1] / width))
-        sample_rows = max(sample_rows, 32 * max(ks), 2048)
+        source, layout = dataset.features, dataset.layout
+        groups = batches(ks, layout.n_features)
+        sum_values = max(map(sum, groups)) * layout.n_features  # in one block's partial sums
+        block_rows = block_rows or _block_rows(source, sum_values)
+        grid, fan_in = _grid(source, block_rows), _clip(_MERGE_VALUES / sum_values, (2, 32))
+        sample_rows = _sample_rows(source, max(ks))
 
-        row_bytes = width * source.dtype.itemsize + 8 * (dataset.weights is not None)
-        data_bytes, label_bytes = int(n_rows * row_bytes), 2 * n_rows * len(ks)
-        region_rows = math.prod(map(max, grid))
-        sample_bytes = min(sample_rows, n_rows) * (3 * row_bytes + 24 * min(n_features, 64))
+        row_bytes = source.values_per_row * source.dtype.itemsize + 8 * bool(dataset.weights)
+        data_bytes, label_bytes = int(layout.n_rows * row_bytes), 2 * layout.n_rows * len(ks)
+        # A region exists three times over: as stored, as decoded and as floats.
+        region_bytes = 0 if source.is_in_memory else 3 * math.prod(map(max, grid)) * row_bytes
+        scratch_per_row = row_bytes + 4 * max(map(len, groups)) + 64
+        sample_per_row = 3 * row_bytes + 24 * min(layout.n_features, 64)
+        driver_bytes = _PROCESS_BYTES + 16 * sum(ks) * layout.n_features  # centres and means
+        sample_bytes = min(sample_rows, layout.n_rows) * sample_per_row
         return cls(
             grid,
             block_rows,
             fan_in,
             sample_rows,
             data_bytes,
-            label_bytes if label_bytes <= data_bytes / 5 + 96 * MB else 0,
-            int(
-                _PROCESS_BYTES + sample_bytes + 16 * sum(ks) * n_features + 8 * fan_in * sum_values
-            ),
-            int(
-                # A region exists three times over: as stored, as decoded and as floats.
-                3 * region_rows * row_bytes * (not source.is_in_memory)
-                + min(block_rows, n_rows) * (row_bytes + 4 * max(map(len, groups)) + 64)
-                + 24 * sum_values
-            ),
+            label_bytes=label_bytes if label_bytes <= data_bytes / 5 + 96 * MB else 0,
+            shared_bytes=int(driver_bytes + sample_bytes + 8 * fan_in * sum_values),
+            task_bytes=int(region_bytes + block_rows * scratch_per_row + 24 * sum_values),
+            driver_bytes=driver_bytes,
         )
 
     def cuts(self, n_rows: int) -> list[tuple[int, int]]:
@@ -171,7 +172,7 @@ class Plan:
             is_coarse = math.prod(map(max, self.grid)) > 4 * self.block_rows
             raise InputError(
                 f"cluster.memory is {format_size(capacity.memory * processes_per_job)}, too little "
-                f"for this job with {capacity.threads * processes_per_job} threads. "
+                f"for this job with {capacity.threads * processes_per_job} thread(s). "
                 f"Use at least --set cluster.memory={enough}MB"
                 + (", or store the data in chunks of fewer rows" if is_coarse else "")
             )

@@ -1,6 +1,7 @@
 """Before a run: `plan` shows what it would do, and `submit` queues it."""
 
 import math
+import os
 import shutil
 import time
 from pathlib import Path
@@ -16,7 +17,7 @@ from dkselect.config_file import load_config
 from dkselect.errors import InputError, listing
 from dkselect.job import input_location, results_folder, run_config
 from dkselect.plan import Plan, format_size
-from dkselect.redaction import scrub
+from dkselect.redaction import scrub, scrub_shell
 from dkselect.runtime import Capacity
 from dkselect.selection import Selection
 from dkselect.sources.base import Dataset
@@ -57,8 +58,9 @@ def describe_plan(config: Config, overwrite: bool = False) -> str:
         folder = private_root(cluster) / "job-XXXX"
         if cluster.workers:
             script = worker_script(cluster, "tls://SCHEDULER:PORT", folder, "worker-N")
-            text += f"\n\nEach worker job:\n\n{script.text}"
-        text += f"\n\nThe job that `submit` queues:\n\n{_driver(config, folder, overwrite).text}"
+            text += f"\n\nEach worker job:\n\n{scrub_shell(script.text)}"
+        script = _driver(config, folder, overwrite)
+        text += f"\n\nThe job that `submit` queues:\n\n{scrub_shell(script.text)}"
     return scrub(text.rstrip(), config.secrets)
 
 
@@ -86,7 +88,8 @@ def _describe_capacity(config: Config, plan: Plan, capacity: Capacity | None) ->
 def _driver(config: Config, folder: Path, overwrite: bool) -> Script:
     results = Location(config.output.path)
     log = Path(
-        results.url if results.is_local else Path.cwd(), time.strftime("driver-%y%m%d-%H%M%S.log")
+        results.url if results.is_local else Path.cwd(),
+        f"driver-{time.strftime('%y%m%d-%H%M%S')}-{os.getpid()}.log",
     )
     return driver_script(config.cluster, ["driver", str(folder), *["--overwrite"] * overwrite], log)
 

@@ -95,9 +95,7 @@ def _match_features(model: Model, layout: Layout) -> np.ndarray:
     """For each feature of the data, its place among the model's."""
     known, names, n_known = model.feature_names, layout.feature_names, len(model.deviations)
     if known and names and set(known) != set(names):
-        absent, extra = (
-            [x for x in a if x not in set(b)] for a, b in ((known, names), (names, known))
-        )
+        absent, extra = sorted(set(known) - set(names)), sorted(set(names) - set(known))
         raise InputError(
             f"The features of {layout.name} are not the model's: it lacks [{listing(absent)}] and "
             f"adds [{listing(extra)}]. Give data with the same features."

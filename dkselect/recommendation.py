@@ -1,6 +1,7 @@
 """One k, and how far to trust it. docs/criteria.md explains the rule."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from dkselect.criteria.base import Curve
@@ -18,66 +19,75 @@ class Advice:
     reason: str
 
 
+@dataclass(frozen=True)
+class _Count:
+    """A number of clusters, the fit that shows them, and what speaks for and against it."""
+
+    n: int
+    shown_at: int
+    finding: str
+    doubt: str | None
+
+
 def recommend(curves: Mapping[str, Curve], seen: Mapping[int, Separation], top: int) -> Advice:
     """`curves` are those of the default criteria, and `top` is the end of the range."""
-    elbow, scored = curves["elbow"], list(curves["elbow"].values)
+    elbow = curves["elbow"]
     indices = [curves[name].pick for name in ("calinski_harabasz", "davies_bouldin")]
-    bend = elbow.pick or indices[0] or scored[0]
-    is_sharp = elbow.values[bend] >= _SHARP
-    is_backed = bend == elbow.pick and bend in indices
+    bend = elbow.pick or indices[0] or min(elbow.values)
     n_at_bend = seen[bend].n_clusters if bend in seen else bend
+    is_sharp, is_backed = elbow.values[bend] >= _SHARP, elbow.pick in indices
 
-    telling = {k: each for k, each in seen.items() if each.is_telling}
-    n_groups = max((each.n_groups for each in telling.values()), default=1)
+    groups = {k: each.n_groups for k, each in seen.items() if each.is_telling}
+    n_groups = max(groups.values(), default=1)
     if n_groups > 1 and (n_groups >= n_at_bend or not (is_sharp or is_backed)):
-        shown_at = min(k for k, each in telling.items() if each.n_groups == n_groups)
-        advice = _from_valleys(n_groups, shown_at, curves, seen, top)
-    elif is_sharp and n_at_bend > 1:
-        reason = f"The inertia bends sharply at {n_at_bend} clusters, but some of them touch."
-        if bend not in seen:
-            reason = (
-                f"The inertia bends sharply at {bend} clusters, too many to examine one by one."
-            )
-        advice = Advice(n_at_bend, "weak", reason)
-    elif n_groups > 1:
-        reason = f"The elbow and an index agree on {n_at_bend} clusters, but some of them touch."
-        advice = Advice(n_at_bend, "weak", reason)
+        shown_at = min(k for k in groups if groups[k] == n_groups)
+        finding = f"{n_groups} clusters stand apart from each other"
+        count = _Count(n_groups, shown_at, finding, _doubt(n_groups, shown_at, curves, seen, top))
+    elif n_at_bend > 1 and (is_sharp or n_groups > 1):
+        doubt = "some of them touch" if bend in seen else "they are too many to examine one by one"
+        count = _Count(n_at_bend, bend, f"The inertia bends at {n_at_bend} clusters", doubt)
     else:
-        reason = (
-            "No k gives separate clusters or a sharp elbow, so either the data has no distinct "
-            f"clusters or the range, which ends at {top}, is too short."
-        )
-        advice = Advice(min(scored, key=lambda k: abs(k - n_at_bend)), "none", reason)
-    return _within(advice, scored)
-
-
-def _from_valleys(
-    n: int, shown_at: int, curves: Mapping[str, Curve], seen: Mapping[int, Separation], top: int
-) -> Advice:
-    found, ratio = (
-        f"{n} clusters stand apart from each other",
-        curves["elbow"].values.get(n, 0),
-    )
-    if shown_at == top and ratio != float("inf"):
-        return Advice(n, "weak", f"{found} at the top of the range, so the range may be too short.")
-    if strays := seen[shown_at].stray_mass:
         return Advice(
-            n,
-            "weak",
-            f"{found}, not counting {strays:,.6g} stray row(s) that draw centres to themselves; "
-            f"remove those, or use the labels for k = {shown_at}.",
+            _nearest(n_at_bend, elbow),
+            "none",
+            "No k gives separate clusters or a sharp elbow: the data has no distinct clusters, or "
+            f"the range ({min(elbow.values)} to {top}) is too short to reach their number.",
         )
-    if shown_at != n:
-        return Advice(n, "weak", f"{found}, though k-means shows them all only at k = {shown_at}.")
-    if ratio >= _VERY_SHARP:
-        return Advice(n, "clear", f"{found}, and further clusters gain little.")
-    short = "; the range may be too short" if top in (each.pick for each in curves.values()) else ""
-    return Advice(n, "weak", f"{found}, but further clusters still gain much{short}.")
+    return _word(count, _nearest(count.n, elbow), seen.get(count.shown_at))
 
 
-def _within(advice: Advice, scored: Sequence[int]) -> Advice:
-    if advice.k in scored:
-        return advice
-    nearest = min(scored, key=lambda k: abs(k - advice.k))
-    reason = f"The data suggests {advice.k} clusters, and {nearest} is the nearest k in the range."
-    return Advice(nearest, "weak", reason)
+def _nearest(n: int, curve: Curve) -> int:
+    return min(curve.values, key=lambda k: abs(k - n))
+
+
+def _doubt(
+    n: int, shown_at: int, curves: Mapping[str, Curve], seen: Mapping[int, Separation], top: int
+) -> str | None:
+    """What keeps `n` separate groups from being a clear answer."""
+    ratio = curves["elbow"].values.get(shown_at, math.nan)
+    if ratio == math.inf:
+        return "they are simply the data's distinct rows"
+    if shown_at == top:
+        return "that is at the top of the range, so the range may be too short"
+    if seen[shown_at].n_clusters != n:
+        return f"k-means shows them all only at k = {shown_at}"
+    if math.isnan(ratio):
+        return "the range lacks the evenly spaced k on both sides that would confirm it"
+    if ratio < _VERY_SHARP:
+        is_rising = top in (curve.pick for curve in curves.values())
+        return "further clusters still gain much" + ", so the range may be too short" * is_rising
+    return None
+
+
+def _word(count: _Count, k: int, separation: Separation | None) -> Advice:
+    clauses = [f"{count.finding}, but {count.doubt}" if count.doubt else count.finding]
+    if separation and separation.stray_mass:
+        clauses.append(
+            f"that leaves out {separation.stray_mass:,.6g} stray row(s) that draw centres to "
+            f"themselves, so remove those or use the labels for k = {count.shown_at}"
+        )
+    if k != count.n:
+        clauses.append(f"{k} is the nearest k in the range")
+    if clauses == [count.finding]:
+        return Advice(k, "clear", f"{count.finding}, and further clusters gain little.")
+    return Advice(k, "weak", f"{'; '.join(clauses)}.")

@@ -26,7 +26,9 @@ _PUBLIC_OPTIONS = frozenset(
 )
 _LOGIN = re.compile(r"(?<=://)[^/\s]+@")
 _QUERY = re.compile(r"(https?://[^?\s]*)\?\S*")
-_ASSIGNMENT = re.compile(r"(?i)(\w*(?:secret|token|password|access_key)\w*=)('.*?'|\".*?\"|\S+)")
+_ASSIGNMENT = re.compile(
+    r"(?i)(\w*(?:key|key_id|pass\w*|pwd|secret\w*|token|auth|credentials?)=)('.*?'|\".*?\"|\S+)"
+)
 
 
 def shown_url(url: str) -> str:
@@ -55,7 +57,12 @@ def secret_values(options: dict[str, Any]) -> Iterator[str]:
 
 
 def scrub(text: str, secrets: tuple[str, ...] = ()) -> str:
-    """Text from a library or a job script, with known secrets and likely ones hidden."""
+    """A message without the known `secrets`, and without logins in URLs."""
     for secret in secrets:
         text = text.replace(secret, HIDDEN)
-    return _ASSIGNMENT.sub(rf"\1{HIDDEN}", shown_url(text))
+    return shown_url(text)
+
+
+def scrub_shell(code: str) -> str:
+    """Shell code without the values of variables that are named like secrets."""
+    return _ASSIGNMENT.sub(rf"\1{HIDDEN}", shown_url(code))

@@ -155,6 +155,6 @@ class Workers(Runtime):
             return self.client.gather(held)
         except KilledWorker:
             raise RunError(
-                "One task ended several workers in a row, most likely for want of memory. "
-                "Raise cluster.memory, and run the same command to resume."
+                "Several workers in a row ended in the middle of one task. Raise cluster.memory "
+                "or the jobs' walltime, and run the same command to resume."
             ) from None

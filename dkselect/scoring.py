@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from dkselect.blocks import Blocks
 from dkselect.config import Data
@@ -48,7 +49,7 @@ def with_labels(dataset: Dataset, labels: Any, data: Data, scratch: Location) ->
     if not hasattr(labels, "shape") and not is_path(labels):
         # NumPy would make text of [1, "1"], and a matrix of tuples.
         labels = np.fromiter(labels, object)
-    column = open_column(labels, "labels", dataset.layout, data, scratch, as_floats=False)
+    column = open_column(labels, "labels", dataset, data, scratch, as_floats=False)
     return replace(dataset, labels=column)
 
 
@@ -58,6 +59,8 @@ def score_labels(blocks: Blocks, names: Sequence[str], seed: int) -> Scores:
         log.warning(
             "%s rows with missing values are left out of the scores", f"{found.n_dropped:,}"
         )
+    if odd := [name for name in found.names if pd.isna(name) is True or name in (-1, "")]:
+        log.warning("The rows labelled %r count as a cluster like any other", str(odd[0]))
     pairwise: dict[int, Pairwise] = {}
     if any(CRITERIA[name].needs == "pairwise" for name in names):
         label, rng = partial(given_labels, names=found.names), np.random.default_rng(seed)

@@ -80,6 +80,11 @@ class Location:
         mine, theirs = (os.path.realpath(x.url) if x.is_local else x.url for x in (self, other))
         return f"{theirs}/".startswith(f"{mine.rstrip('/')}/")
 
+    def check_writable(self) -> None:
+        """fsspec would take these characters for a pattern when it copies or deletes objects."""
+        if not self.is_local and set(self.url) & set("*?["):
+            raise InputError(f"Cannot write to {self}. Choose a name without *, ? or [.")
+
     def retry(self, request: Callable[[], T]) -> T:
         """Make a request, again after a pause if a remote store's fault may pass."""
         for pause in () if self.is_local else _PAUSES:

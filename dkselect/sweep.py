@@ -53,17 +53,14 @@ def check_job(dataset: Dataset, config: Config) -> None:
             "List the other criteria instead."
         )
     if not dataset.weights:
-        _check_k(config, dataset.layout.n_rows, f"{dataset.layout.name} has {{:,}} rows")
+        _check_k(config, dataset.layout.n_rows, f"the data has {dataset.layout.n_rows:,} rows")
 
 
 def _check_k(config: Config, n_rows: float, fact: str) -> None:
     if n_rows <= max(config.k):
         most = int(np.ceil(n_rows)) - 1
         remedy = f"End the range at {most} or below" if most > 1 else "Give more rows"
-        stated = fact.replace("{:,}", f"{n_rows:,.10g}")
-        raise InputError(
-            f"k goes up to {max(config.k)}, but {stated}, and k must be less. {remedy}."
-        )
+        raise InputError(f"k goes up to {max(config.k)}, but {fact}, and k must be less. {remedy}.")
 
 
 class Sweep:
@@ -84,7 +81,7 @@ class Sweep:
         fits, clusters = self._fit(profile, space)
         if not fits:
             raise InputError(
-                f"No k has a score: {self.blocks.layout.name} has fewer than "
+                f"No k has a score: the data has fewer than "
                 f"{min(self.config.k)} distinct rows. Start the range lower, or check the data."
             )
         with self._stage("criteria"):
@@ -128,9 +125,10 @@ class Sweep:
 
     def _survey(self) -> Survey:
         found = survey(self.blocks, self.config.data, self._rng(_SURVEY))
-        is_weighted = self.blocks.dataset.weights is not None
-        fact = "the weights add up to {:,}" if is_weighted else "{:,} rows are complete"
-        _check_k(self.config, found.profile.weight, fact)
+        weight, fact = found.profile.weight, f"{found.profile.n_rows:,} rows are complete"
+        if self.blocks.dataset.weights:
+            fact = f"the weights add up to {weight:,.10g} (they count rows, so scale up any shares)"
+        _check_k(self.config, weight, fact)
         return found
 
     def _sample(self, profile: Profile, pilot: Sample) -> tuple[Held, Held]:

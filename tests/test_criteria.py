@@ -105,3 +105,9 @@ def test_a_short_range_is_said_to_be_short(rows):
     selection = select_k(rows, "2..8")
     assert selection.confidence != "clear"
     assert "too short" in selection.reason
+
+
+def test_gap_sees_a_small_distant_cluster():
+    rows = np.r_[np.zeros((30_000, 2)), np.full((30_000, 2), 20), np.full((12, 2), 5000)]
+    rows += np.random.default_rng(0).normal(size=rows.shape)
+    assert select_k(rows, "2..5", criteria="gap").choices == {"gap": 3}

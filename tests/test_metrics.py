@@ -72,3 +72,16 @@ def test_estimates_on_large_data_see_a_tiny_cluster():
     assert metrics.silhouette_score(rows, labels) == pytest.approx(exact, abs=0.005)
     exact = oracles.davies_bouldin_pairwise(rows, labels)
     assert metrics.davies_bouldin_pairwise_score(rows, labels) == pytest.approx(exact, 0.005)
+
+
+def test_many_overlapping_clusters_do_not_bias_the_estimate():
+    rng = np.random.default_rng(0)
+    rows, labels = rng.normal(size=(22_000, 16)), rng.integers(300, size=22_000)
+    exact = sklearn.metrics.silhouette_score(rows, labels)
+    assert metrics.silhouette_score(rows, labels) == pytest.approx(exact, abs=0.002)
+
+
+def test_even_fractional_weights_leave_the_silhouette_as_it_is():
+    rows, labels = make_blobs(300, random_state=0)
+    weighted = metrics.silhouette_score(rows, labels, sample_weight=np.full(300, 0.02))
+    assert weighted == pytest.approx(metrics.silhouette_score(rows, labels))

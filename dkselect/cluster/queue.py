@@ -26,6 +26,7 @@ from dkselect.errors import InputError, RunError
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = (1.5, 20.0)  # Queries slow down with the time since the last change.
+_HUNG_SECONDS = 60  # for a job to run on without its worker; a nanny restarts one sooner
 _MOST_FAILED_STARTS = 3
 _LOG_LINES = 12
 
@@ -86,7 +87,7 @@ def job_states(kind: str, ids: Iterable[str]) -> dict[str, str] | None:
 class _Job:
     id: str
     script: Script
-    has_connected: bool = False
+    last_seen: float | None = None  # when its worker was last connected
 
 
 class WorkerJobs:
@@ -107,11 +108,12 @@ class WorkerJobs:
         """Replace lost jobs, and raise if they die at their start."""
         # A job with several processes numbers them after its name.
         present = connected | {name.rpartition("-")[0] for name in connected}
-        for name in present & self._jobs.keys():
-            if not self._jobs[name].has_connected:
-                self._jobs[name].has_connected, self._starts_left = True, _MOST_FAILED_STARTS
-                log.info("Worker job %s has started", self._jobs[name].id)
         now, (least, most) = time.monotonic(), _POLL_SECONDS
+        for job in (self._jobs[name] for name in present & self._jobs.keys()):
+            if job.last_seen is None:
+                self._starts_left = _MOST_FAILED_STARTS
+                log.info("Worker job %s has started", job.id)
+            job.last_seen = now
         is_due = now - self._last_poll > min(max((now - self._last_change) / 10, least), most)
         if is_due and (absent := {x: job for x, job in self._jobs.items() if x not in present}):
             self._last_poll = now
@@ -131,9 +133,10 @@ class WorkerJobs:
         if states is None:
             return
         for name, job in absent.items():
-            if job.id in states:
+            is_hung = job.last_seen and time.monotonic() - job.last_seen > _HUNG_SECONDS
+            if job.id in states and not is_hung:
                 continue
-            if not job.has_connected:
+            if job.last_seen is None:
                 self._starts_left -= 1
                 if self._starts_left <= 0:
                     raise RunError(_obituary(job))
@@ -141,7 +144,7 @@ class WorkerJobs:
             self._cancel([self._jobs.pop(name)])  # It may be held, or stuck in an error state.
         report = ", ".join(f"{n} {state}" for state, n in Counter(states.values()).items())
         if is_idle and report and report != self._last_report:
-            log.info("Waiting in the queue for the first worker: %s", report)
+            log.info("Waiting for a worker; jobs in the queue: %s", report)
         self._last_report = report
 
     def _cancel(self, jobs: Sequence[_Job]) -> None:

@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
 
 from dkselect.cluster.here import thread_capacity, widest
@@ -14,13 +15,15 @@ from dkselect.cluster.scripts import worker_processes, worker_script
 from dkselect.config import Cluster
 from dkselect.errors import InputError
 from dkselect.machine import usable_memory
-from dkselect.plan import Plan
+from dkselect.plan import MB, Plan
 from dkselect.runtime import Capacity, Runtime, Threads, Watch, Workers
 
 log = logging.getLogger(__name__)
 
 _LOOPBACK = "127.0.0.1:0"
 _CONNECT_SECONDS = 10
+# A terminal sends Ctrl-C to the workers too, but it is the driver that should stop them.
+_IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
 
 
 def planned_capacity(settings: Cluster, plan: Plan) -> Capacity | None:
@@ -45,6 +48,9 @@ def planned_capacity(settings: Cluster, plan: Plan) -> Capacity | None:
         cores, memory = driver.cores or settings.cores, driver.memory or settings.memory
         capacity = thread_capacity(plan, cores, memory)
     plan.check(capacity, per_job)
+    if settings.driver.memory and settings.driver.memory < plan.driver_bytes:
+        enough = f"cluster.driver.memory={plan.driver_bytes // MB + 1}MB"
+        raise InputError(f"The driver's job has too little memory. Use at least --set {enough}")
     return capacity
 
 
@@ -83,6 +89,7 @@ def _start_scheduler(stack: ExitStack, workers: Capacity | None = None, **option
         scheduler_port=options.pop("port", 0),
         dashboard_address=options.pop("dashboard_address", _LOOPBACK),
         worker_dashboard_address=_LOOPBACK,
+        preload=[_IGNORE_CTRL_C],
         silence_logs=logging.CRITICAL,
         host=options.pop("host", None),
         interface=options.pop("interface", None),
@@ -95,7 +102,7 @@ def _start_scheduler(stack: ExitStack, workers: Capacity | None = None, **option
 def _start_batch(settings: Cluster, stack: ExitStack) -> Workers:
     folder = stack.enter_context(private_folder(settings))
     worker_script(settings, "tls://scheduler", folder, "check")  # Bad options fail here, at once.
-    options = dict(settings.options.get("scheduler_options", {}))
+    options = dict(settings.options.get("scheduler_options") or {})
     if not {"host", "interface"} & options.keys():
         interface = settings.options.get("interface")
         options |= {"interface": interface} if interface else {"host": "0.0.0.0"}
@@ -126,9 +133,9 @@ def _connect(settings: Cluster, stack: ExitStack) -> Any:
         files = {"tls_ca_file": tls.ca, "tls_client_cert": tls.cert, "tls_client_key": tls.key}
         security = Security(require_encryption=True, **files)
     deadline = time.monotonic() + _CONNECT_SECONDS
-    while file and not os.path.isfile(file):  # The scheduler may have been started just now.
-        if time.monotonic() > deadline:
-            raise InputError(f"{file}, the cluster.scheduler_file, does not exist. Check the path.")
+    while file and not (os.path.isfile(file) and '"address"' in Path(file).read_text("latin-1")):
+        if time.monotonic() > deadline:  # The scheduler may have been started just now.
+            raise InputError(f"No scheduler has written its address to {file}. Check the path.")
         time.sleep(0.2)
     try:
         options = {"security": security, "timeout": _CONNECT_SECONDS, "set_as_default": False}

@@ -11,8 +11,7 @@ def calinski_harabasz(clusters: Clusters) -> float:
     if clusters.inertia == 0:
         return math.inf if clusters.between_ss else 0.0
     between = clusters.between_ss / (clusters.k - 1)
-    within = clusters.inertia / (clusters.weight - clusters.k)
-    return between / within
+    return between / clusters.inertia * (clusters.weight - clusters.k)
 
 
 def curve(evidence: Evidence) -> Curve:

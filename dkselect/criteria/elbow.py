@@ -1,5 +1,6 @@
 """The elbow: the k after which the inertia stops falling fast."""
 
+import itertools
 import math
 
 import numpy as np
@@ -11,22 +12,26 @@ _FEWEST_LATER = 3  # falls to compare with; fewer may all be near 0 by chance
 
 def curve(evidence: Evidence) -> Curve:
     """The fall in log inertia on reaching k, over the largest fall at any later k."""
-    inertia = {k: each.inertia for k, each in evidence.clusters.items()}
-    ks, values = list(inertia), dict.fromkeys(inertia, math.nan)
-    if len(set(np.diff(ks))) > 1:
+    clusters = evidence.clusters
+    values = dict.fromkeys(clusters, math.nan)
+    steps = {b - a for a, b in itertools.pairwise(clusters)}
+    if len(steps) > 1:
         return Curve(values, None)
-    if ks[:2] == [2, 3] or ks == [2]:
-        ks, inertia[1] = [1, *ks], inertia[2] + evidence.clusters[2].between_ss
-    n_features = next(iter(evidence.clusters.values())).means.shape[1]
+    step, first = max(steps, default=1), clusters[min(clusters)]
+    inertia = {1: first.inertia + first.between_ss} | {k: x.inertia for k, x in clusters.items()}
     with np.errstate(divide="ignore", invalid="ignore"):
-        falls = -np.diff(np.log([inertia[k] for k in ks]))
-        for i, k in enumerate(ks[1:]):
-            later = list(falls[i + 1 :])
-            if 0 < len(later) < _FEWEST_LATER:
-                # Where there are no clusters, the inertia falls as k to the power of -2 / d.
-                later.append(2 / n_features * math.log(ks[i + 2] / k))
-            if falls[i] == math.inf:
-                values[k] = math.inf
-            elif later and max(later) > 0:
-                values[k] = float(falls[i] / max(later))
+        falls = {
+            k: float(np.log(inertia[k - step]) - np.log(inertia[k]))
+            for k in clusters
+            if k - step in inertia
+        }
+    for k, fall in falls.items():
+        later = [falls[j] for j in falls if j > k]
+        if 0 < len(later) < _FEWEST_LATER:
+            # Where there are no clusters, the inertia falls as k to the power of -2 / features.
+            later.append(2 / first.means.shape[1] * math.log(1 + step / k))
+        if fall == math.inf:
+            values[k] = math.inf
+        elif later and max(later) > 0:
+            values[k] = fall / max(later)
     return Curve.highest(values)

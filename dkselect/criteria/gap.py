@@ -18,9 +18,9 @@ def curve(evidence: Evidence) -> Curve:
     with np.errstate(invalid="ignore"):  # Too few rows for a k leave nothing to compare.
         gaps = logs.references.mean(axis=0) - logs.data
         errors = logs.references.std(axis=0) * np.sqrt(1 + 1 / len(logs.references))
-    best = np.nanargmax(gaps)
+    best = np.where(np.isnan(gaps), -np.inf, gaps).argmax()
     pick = logs.ks[np.argmax(gaps >= gaps[best] - _MARGIN * errors[best])]
-    if gaps[best] - gaps[0] <= _SURE * max(errors[0], errors[best]):
+    if not gaps[best] > gaps[0] + _SURE * max(errors[0], errors[best]):
         pick = 1
     values, spreads = (dict(zip(logs.ks[1:], x[1:].tolist(), strict=True)) for x in (gaps, errors))
     return Curve(values, pick, spreads)

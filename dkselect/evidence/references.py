@@ -1,9 +1,11 @@
 """What the gap statistic compares: the inertia of the data, and that of data with no clusters."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from dkselect.block import rows_of
 from dkselect.criteria.base import LogInertia
 from dkselect.fit.search import runs, search_run
 from dkselect.fit.space import Space
@@ -18,38 +20,39 @@ _ROWS_PER_CENTER = 16
 _EFFORT = 0.3
 
 
-def _principal_rows(coreset: Sample, scaling: Scaling, k: int, key: Sequence[int]) -> np.ndarray:
-    """Rows of equal weight, in the coordinates of their principal axes."""
-    which = coreset.evened(max(_ROWS, _ROWS_PER_CENTER * k), np.random.default_rng(key))
-    values = coreset.rows(scaling).dense(which)
+class _Rows(NamedTuple):
+    values: np.ndarray
+    weights: np.ndarray
+
+
+def _principal_rows(coreset: Sample, scaling: Scaling, k: int) -> _Rows:
+    """A smaller sample, in the coordinates of its principal axes."""
+    some = coreset.thinned(max(_ROWS, _ROWS_PER_CENTER * k))
+    values, shares = some.rows(scaling).dense(slice(None)), some.weights / some.weights.sum()
     with one_blas_thread():
-        left, lengths, _ = np.linalg.svd(values - values.mean(axis=0), full_matrices=False)
-    return left * lengths
+        values -= shares @ values
+        axes = np.linalg.svd(values * np.sqrt(shares)[:, None], full_matrices=False).Vh
+        return _Rows(values @ axes.T, shares)
 
 
-def _log_inertia(
-    values: np.ndarray, ks: Sequence[int], key: Sequence[int], number: int
-) -> np.ndarray:
+def _log_inertia(rows: _Rows, ks: Sequence[int], key: Sequence[int], number: int) -> np.ndarray:
     """For k = 1 and each of `ks`: of the rows if `number` is 0, or else of a reference."""
-    rng = np.random.default_rng([*key, number])
+    (values, weights), rng = rows, np.random.default_rng([*key, number])
     if number:
         values = rng.uniform(values.min(axis=0), values.max(axis=0), values.shape)
-    space = Space.of_few(values, max(ks), rng)
-    found = [x for run in runs(ks) for x in search_run(space, run, [*key, number], _EFFORT)]
-    inertia = [
-        len(values) * values.var(axis=0).sum(),
-        *(x.inertia + space.off_subspace for x in found),
-    ]
+    space = Space.of_few(rows_of(values), weights, max(ks), rng)
+    found = [x for run in runs([1, *ks]) for x in search_run(space, run, [*key, number], _EFFORT)]
+    inertia = np.array([each.inertia for each in found]) + space.off_subspace
     # What is left of clusters with no spread is the rounding of the rotation.
     with np.errstate(divide="ignore"):
-        return np.log(np.where(np.array(inertia) > 1e-26 * inertia[0], inertia, 0))
+        return np.log(np.where(inertia > 1e-26 * inertia[0], inertia, 0))
 
 
 def measure_references(
     runtime: Runtime, coreset: Held, scaling: Scaling, ks: Sequence[int], key: Sequence[int]
 ) -> LogInertia:
-    """The data and the references have the same number of rows, and get the same search."""
-    values = runtime.call_and_hold(_principal_rows, coreset, scaling, max(ks), key)
+    """The data and the references have as many rows, the same weights and the same search."""
+    values = runtime.call_and_hold(_principal_rows, coreset, scaling, max(ks))
     calls = [(values, ks, key, number) for number in range(N_REFERENCES + 1)]
     data, *references = runtime.fan_out(_log_inertia, calls)
     return LogInertia((1, *ks), data, np.array(references))

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dkselect.block import rows_of
 from dkselect.fit.subspace import Subspace
 from dkselect.kernels.lloyd import Points, lloyd
-from dkselect.kernels.rows import Scaling
+from dkselect.kernels.rows import Rows, Scaling
 from dkselect.statistics.sample import Sample, systematic
 
 _FEWEST_CELLS = 2048
@@ -46,9 +45,8 @@ class Space:
         return cls(subspace, points, cells, off_subspace, within)
 
     @classmethod
-    def of_few(cls, values: np.ndarray, k: int, rng: np.random.Generator) -> "Space":
+    def of_few(cls, rows: Rows, weights: np.ndarray, k: int, rng: np.random.Generator) -> "Space":
         """For rows that are too few to condense."""
-        rows, weights = rows_of(values), np.ones(len(values))
         subspace = Subspace.principal(rows, weights, k, rng)
         coordinates, off_subspace = subspace.project(rows, weights)
         points = Points.of(coordinates, weights)

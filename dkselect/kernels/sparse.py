@@ -9,7 +9,7 @@ from dkselect.kernels.rows import Matrix, Rows, Scaling
 from dkselect.kernels.stack import Stack
 
 _CANCELLED = 1e-5  # Below this share of |x|² + |c|², the product form has lost too many digits.
-_SAME = 1e-26  # Below this share, x and c differ only by the rounding of a mean.
+_SAME = 1e-29  # Below this share, x and c differ only by the rounding of a mean.
 _TILE = 2**19  # distances held at a time
 
 

@@ -30,6 +30,7 @@ class Folder:
 
     def check(self, names: Iterable[str], inputs: Iterable[Location] = ()) -> None:
         """Refuse to write `names` if that would harm an input, finished results or other files."""
+        self.location.check_writable()
         folder, ours = self.location, self._ours()
         if folder.is_local and os.path.isfile(folder.url):
             raise InputError(f"{folder} is a file. Give a folder for the results with --out.")
@@ -121,6 +122,7 @@ class Folder:
 
     def publish(self, names: list[str]) -> None:
         """Move the files from `staging` into place. `SUMMARY` must be the last of them."""
+        self._check_owner()
         self.check(names)
         old = sorted(self._ours(), key=lambda name: name != SUMMARY)
         self._replace(self._ledger, json.dumps({"files": old + names}).encode())

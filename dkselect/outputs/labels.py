@@ -31,6 +31,7 @@ def write_labels(labelling: Labelling, target: Location) -> None:
 
 def check_target(target: Location, dataset: Dataset, overwrite: bool) -> None:
     """Refuse a place where labels would have the wrong suffix, or replace what they must not."""
+    target.check_writable()
     suffix = labels_name(dataset).removeprefix("labels")
     if "." in target.name and not target.name.endswith(suffix):
         raise InputError(f"The labels of this input are a {suffix} folder. Name --out accordingly.")
@@ -130,7 +131,11 @@ def _write_part(
     import pyarrow.parquet as pq
 
     _check_visible(target / _TABLE_MARK)
-    columns = {} if ids is None else {ids.values.name: pa.array(ids.values)}
+    columns = (
+        {}
+        if ids is None
+        else {"id" if ids.values.name == "label" else ids.values.name: pa.array(ids.values)}
+    )
     table = pa.table(columns | {"label": label_region(region, blocks, centers)})
     content = pa.BufferOutputStream()
     pq.write_table(table, content, use_dictionary=["label"])

@@ -17,9 +17,8 @@ MISSING_WORDS = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "
 LOOKS_NUMERIC = re.compile(
     r"(?=.*\d)[-+−(]?[$€£¥]?\s?-?(\d*|\d{1,3}([,.'\s]\d{3})+)([.,]\d*)?([eE][-+]?\d+)?\s?[%$€£¥)]?"
 )
-_ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|idx|index|key|uid|nr|no|number|row)$|^id[\W_]|^unnamed)|[a-z]I[Dd]$"
-)
+_ID_NAME = re.compile(r"(?i:(^|[\W_])u?id$|^id[\W_])|[a-z]I[Dd]$")
+_COUNTER_NAME = re.compile(r"(?i)(^|[\W_])(idx|index|key|nr|no|number|row)$|^unnamed")
 
 
 @dataclass(frozen=True)
@@ -51,12 +50,13 @@ def is_numeric(column: pd.Series) -> bool:
 
 def _looks_like_id(name: str, column: pd.Series) -> bool:
     """Whole numbers that are named like an id, or that differ and count up or only rise."""
-    values = pd.to_numeric(column, errors="coerce").to_numpy(np.float64, na_value=np.nan)
-    if len(values) < 2 or not np.isfinite(values).all() or (values != values.round()).any():
+    column = pd.to_numeric(column.astype(object), errors="coerce").dropna()
+    values = column.to_numpy(np.float64)
+    if len(values) < 2 or (values != values.round()).any():
         return False
     is_distinct = column.is_unique
-    if _ID_NAME.search(name):
-        return is_distinct or name.lower() == "id" or name.lower().endswith("_id")
+    if _ID_NAME.search(name) or (is_distinct and _COUNTER_NAME.search(name)):
+        return True
     is_count = len(values) >= 8 and np.ptp(values) == len(values) - 1
     is_sorted = len(values) >= 20 and abs(np.sign(np.diff(values)).sum()) == len(values) - 1
     return is_distinct and (is_count or is_sorted)
@@ -76,7 +76,9 @@ def find_column(wanted: object, names: Sequence[str], setting: str, place: str) 
     return matches[0]
 
 
-def choose_columns(head: pd.DataFrame, data: Data, place: str, origin: str) -> Columns:
+def choose_columns(
+    head: pd.DataFrame, index_names: Sequence[str], data: Data, place: str, origin: str
+) -> Columns:
     """`origin` says where `data.features` came from, for messages."""
     names = list(head.columns)
     id_name = data.id and find_column(data.id, names, "data.id", place)
@@ -86,7 +88,7 @@ def choose_columns(head: pd.DataFrame, data: Data, place: str, origin: str) -> C
         features = [find_column(name, names, origin, place) for name in data.features]
     else:
         features = [find_column(name, names, "", place) for name in others]
-        features = [name for name in features if is_numeric(head[name])]
+        features = [name for name in features if is_numeric(head[name]) and name not in index_names]
         if ids := [name for name in features if _looks_like_id(name, head[name])]:
             carry = "" if id_name else f"Carry it to the labels with --set data.id={ids[0]}, or "
             raise InputError(
@@ -100,6 +102,10 @@ def choose_columns(head: pd.DataFrame, data: Data, place: str, origin: str) -> C
             "Check the file, or list columns in data.features."
         )
     for name in (*features, *([weights] if weights else [])):
+        if any(isinstance(value, list | np.ndarray) for value in head[name].head(20)):
+            raise InputError(
+                f"{place}: the column {name} holds lists. Save them as a 2-D .npy or Zarr array."
+            )
         if not is_text(head[name]) and head[name].dtype.kind != "b" and not is_numeric(head[name]):
             raise InputError(
                 f"{place}: the column {name} holds {head[name].dtype}, not numbers. "

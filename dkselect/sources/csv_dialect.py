@@ -5,11 +5,12 @@ commas. Knowing that the columns of interest hold numbers settles both.
 """
 
 import csv
-import itertools
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from dkselect.errors import InputError
@@ -55,17 +56,31 @@ def _delimiter(lines: list[str]) -> str:
     return best if agreement(best) else ","
 
 
-def _is_header(cells: list[str]) -> bool:
-    """Whether a row's cells in the numeric columns are names: words, or a run such as years."""
+def _values(cells: Iterable[str]) -> np.ndarray:
+    return pd.to_numeric(
+        pd.Series(list(cells), dtype=str).str.replace(",", "."), errors="coerce"
+    ).to_numpy(float)
+
+
+def _is_data(cells: list[str], below: pd.DataFrame) -> bool:
+    """Whether a row's cells in the numeric columns are values like those `below`, or names."""
     numbers = [cell for cell in cells if LOOKS_NUMERIC.fullmatch(cell)]
-    if len(numbers) > 1 and all(cell.isdigit() for cell in numbers):
-        steps = {int(b) - int(a) for a, b in itertools.pairwise(numbers)}
-        if numbers[0] == "0" and steps == {1}:
-            return True
-        if len(numbers) > 2 and len(steps) == 1 and steps.pop() > 0 and int(numbers[0]) > 99:
-            return True
     n_words = sum(cell not in MISSING_WORDS for cell in cells) - len(numbers)
-    return n_words > 0 and (n_words > len(numbers) or all(cell.isdigit() for cell in numbers))
+    are_whole = all(cell.isdigit() for cell in numbers)
+    if not numbers or n_words > len(numbers) or (n_words and are_whole):
+        return False
+    # Names may be numbers too, such as years or wavelengths. Those are in order, and stand out.
+    values = _values(cells)
+    steps = set(np.diff(values[~np.isnan(values)]))
+    if {np.sign(step) for step in steps} not in ({1}, {-1}):
+        return True
+    others = _values(below.to_numpy().ravel()).reshape(below.shape)
+    are_far = abs(values - np.fmin.reduce(others)) > 2 * (
+        np.fmax.reduce(others) - np.fmin.reduce(others)
+    )
+    are_odd = are_whole and below.map(str.isdigit).all(axis=1).mean() < 0.02
+    is_count = numbers[0] == "0" and steps == {1} and are_whole
+    return not (are_far.all() or are_odd or is_count)
 
 
 def find_dialect(lines: list[str], place: str) -> Dialect:
@@ -85,25 +100,27 @@ def find_dialect(lines: list[str], place: str) -> Dialect:
     lower = rows.iloc[len(rows) // 2 :]
     numeric = [i for i in rows if (lower[i] != "").any() and is_numeric(lower[i])]
 
-    # Above the data, the header is the fullest row; the others are titles and notes.
-    first = 0
-    while first < len(rows) - 1 and not _is_data(list(rows.iloc[first][numeric])):
+    # Above the data, the header is the fullest row after any blank line; the rest are titles.
+    first, below = 0, lower[numeric].head(200)
+    while first < len(rows) - 1 and not _is_data(list(rows.iloc[first][numeric]), below):
         first += 1
     if not numeric:
         first = 1
     header = [""] * width
     if first:
-        fullness = (rows.iloc[:first] != "").sum(axis=1)
+        above = rows.iloc[:first]
+        gaps = [at for at in above.index[1:] if at - 1 not in records]
+        fullness = (above.loc[max(gaps, default=0) :] != "").sum(axis=1)
         at = fullness.idxmax() if fullness.max() > 2 else fullness[::-1].idxmax()
         header, n_lines_before = records[at], min([x for x in records if x > at], default=at + 1)
     else:
         n_lines_before = rows.index[0]
-        above = [cells for at, cells in records.items() if at < n_lines_before]
-        if above and len(above[-1]) == width - 1 > 1:  # R names no column of row names.
-            header = ["", *above[-1]]
-        elif above and len(above[-1]) > max(2, width // 2):
+        earlier = [cells for at, cells in records.items() if at < n_lines_before]
+        if earlier and len(earlier[-1]) == width - 1 > 1:  # R names no column of row names.
+            header = ["", *earlier[-1]]
+        elif earlier and len(earlier[-1]) > max(2, width // 2):
             raise InputError(
-                f"{place}: the line above the data has {len(above[-1])} cells, but the rows have "
+                f"{place}: the line above the data has {len(earlier[-1])} cells, but the rows have "
                 f"{width}. Check the header, and that no number has an unquoted comma."
             )
     prefix = "Unnamed: " if any(header) else "column_"
@@ -119,19 +136,23 @@ def find_dialect(lines: list[str], place: str) -> Dialect:
     )
 
 
-def _is_data(cells: list[str]) -> bool:
-    has_number = any(LOOKS_NUMERIC.fullmatch(cell) for cell in cells)
-    return has_number and not _is_header(cells)
-
-
 def _has_decimal_comma(numbers: pd.DataFrame, delimiter: str, place: str) -> bool:
+    for _, column in numbers.items() if delimiter == ";" else ():
+        dotted = column[column.str.contains(".", regex=False)]
+        is_grouped = len(dotted) and dotted.str.fullmatch(r"-?[1-9]\d{0,2}(\.\d{3})+").all()
+        if is_grouped and column.str.fullmatch(r"-?\d{3}").any():
+            raise _ambiguous(place, dotted.iloc[0], "point")
     cells = numbers.head(200_000 // (numbers.shape[1] + 1) + 1).to_numpy().ravel()
     with_comma = [cell for cell in cells if "," in cell and _COMMA_DECIMAL.fullmatch(cell)]
     if len(with_comma) <= sum("." in cell and "," not in cell for cell in cells):
         return False
     if delimiter != ";" and all(map(_GROUPED.fullmatch, with_comma)):
-        raise InputError(
-            f"{place}: in {with_comma[0]!r} the comma may mark decimals or thousands. "
-            "Save the file with decimal points and without thousands separators."
-        )
+        raise _ambiguous(place, with_comma[0], "comma")
     return True
+
+
+def _ambiguous(place: str, cell: str, mark: str) -> InputError:
+    return InputError(
+        f"{place}: in {cell!r} the {mark} may mark decimals or thousands. "
+        "Save the file with commas between cells, decimal points and no thousands separators."
+    )

@@ -4,11 +4,12 @@ import csv
 import io
 import itertools
 import logging
-import re
+import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -27,7 +28,6 @@ log = logging.getLogger(__name__)
 _HEAD_BYTES = 2**22
 _BATCH_BYTES = 2**22
 _PLAIN_INTEGER = r"^(0|-?[1-9]\d*)$"
-_SUMMARY = re.compile(rb"(?i)\s*(grand )?(totals?|sum|mean|average)\W*")
 
 
 class CsvTable(Table):
@@ -52,13 +52,16 @@ class CsvTable(Table):
             yield text
 
     def prepared(self, numbers: Sequence[str], verbatim: Sequence[str]) -> Table:
+        if both := [name for name in verbatim if name in numbers]:
+            raise InputError(f"{both[0]} is both data.id and a number to use. Choose one role.")
         log.info("Parsing %s", self.name)
-        copy = self.scratch / f"{self.location.name}.parquet"
+        copy = self.scratch / f"{uuid.uuid4().hex}.parquet"
         # An id is kept as text and as an integer, until the last row shows whether it is one.
         fields = dict.fromkeys(numbers, pa.float64())
         for name in verbatim:
             fields |= {f"{name}:text": pa.string(), f"{name}:integer": pa.int64()}
         stored_as = {name: f"{name}:integer" for name in verbatim}
+        totals = _Totals()
         options = {"compression": "none", "use_dictionary": False, "write_statistics": False}
         with (
             copy.fs.open(copy.path, "wb") as file,
@@ -66,6 +69,7 @@ class CsvTable(Table):
         ):
             for cells, records in self._batches(numbers):
                 columns = [self._numbers(cells[x], x, records) for x in dict.fromkeys(numbers)]
+                totals.add(columns, records)
                 for name in verbatim:
                     text = self._cast(cells[name], pa.string(), name, records)
                     integers = _integers(text)
@@ -73,12 +77,14 @@ class CsvTable(Table):
                     if integers.null_count:
                         stored_as[name] = f"{name}:text"
                 writer.write_table(pa.table(columns, schema=writer.schema))
+        if totals.ends_with_sums():
+            raise InputError(
+                f"{self.name}, {self._line(totals.record)} is a row of totals. Remove it."
+            )
         table = ParquetTable(copy)
         table.name, table.files = self.name, (self.location,)
         table.stored_as = stored_as
         table.head = table.head.assign(**{x: self.head[x] for x in verbatim if x not in numbers})
-        if both := [name for name in verbatim if name in numbers]:
-            raise InputError(f"{both[0]} is both data.id and a number to use. Choose one role.")
         return table
 
     def _batches(self, numbers: Sequence[str]) -> Iterator[tuple[dict[str, Any], Any]]:
@@ -93,7 +99,7 @@ class CsvTable(Table):
         keys = [str(i) for i in range(len(names))]
         # With text beside the numbers, an empty row is a spacer. Otherwise it is a row of gaps.
         skips_empty = len(self.head.columns) > len(numbers)
-        n_records, last = 0, []
+        n_records = 0
         try:
             with self._open() as file:
                 for batch in pyarrow.csv.open_csv(
@@ -120,7 +126,6 @@ class CsvTable(Table):
                         if is_used.false_count:
                             batch, records = batch.filter(is_used), records.filter(is_used)
                     if len(batch):
-                        last = [column[-1].as_py() for column in batch.columns]
                         yield dict(zip(names, batch.columns, strict=True)), records
         except (pa.ArrowInvalid, EOFError) as error:
             if not faults:
@@ -129,12 +134,6 @@ class CsvTable(Table):
                 f"{self.name}, {self._line(None)}: {faults[0].text[:60]!r} has "
                 f"{faults[0].actual_columns} cells, not {len(names)}. Correct or remove that line."
             ) from None
-        if (
-            last
-            and _SUMMARY.fullmatch(last[0])
-            and last[0].decode() not in set(self.head.iloc[:-1, 0])
-        ):
-            raise InputError(f"{self.name} ends with a row named {last[0].decode()!r}. Remove it.")
 
     def _numbers(self, cells: Any, name: str, records: Any) -> Any:
         if not self.dialect.has_decimal_comma:
@@ -180,6 +179,25 @@ class CsvTable(Table):
                     break
                 n_records += is_whole
         return f"line {before + reader.line_num} (row {n_records} of the data, from 0)"
+
+
+class _Totals:
+    """Notices a last row that holds the sums of the others, whatever it is called."""
+
+    def __init__(self) -> None:
+        self.sums: Any = 0
+        self.last, self.record = np.zeros(0), 0
+
+    def add(self, columns: Sequence[Any], records: Any) -> None:
+        values = np.array([each.to_numpy(zero_copy_only=False) for each in columns], ndmin=2)
+        with np.errstate(invalid="ignore", over="ignore"):
+            self.sums += np.nansum(values, axis=1)
+        for row in np.flatnonzero(~np.isnan(values).all(axis=0))[-1:]:
+            self.last, self.record = values[:, row], records[row].as_py()
+
+    def ends_with_sums(self) -> bool:
+        is_sum = np.isclose(2 * self.last, self.sums, rtol=1e-4, atol=0) & (self.last != 0)
+        return self.record > 4 and 2 * is_sum.sum() > np.count_nonzero(~np.isnan(self.last))
 
 
 def _integers(text: Any) -> Any:

@@ -1,7 +1,9 @@
 """Cubes whose dimensions have names and coordinates: xarray's objects, and what it stores."""
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+import math
+import numbers
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,13 @@ from dkselect.sources.base import Dataset
 from dkselect.sources.cube import Cube, Variable, companion, feature_axes, sized
 
 _GEOREFERENCE = ("crs", "crs_wkt", "transform", "_CRS", "GeoTransform")
+
+
+def declared_nodata(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    """The CF attribute for the nodata value that raster tools declare in their own way."""
+    nodata = attributes.get("nodata", next(iter(np.ravel(attributes.get("nodatavals", []))), None))
+    is_new = isinstance(nodata, numbers.Real) and not math.isnan(nodata)
+    return {"missing_value": nodata} if is_new and "missing_value" not in attributes else {}
 
 
 def split_features(
@@ -34,7 +43,8 @@ def feature_names(
     """Names such as ``red`` or ``ndvi/2024-06-01``, unless the data gives features none."""
     labels = {axis: labels_along(axis) for axis in axes}
     if len(variables) == 1 and all(each is None for each in labels.values()):
-        return None
+        is_the_feature = not axes and variables[0].dims and variables[0].name
+        return (variables[0].name,) if is_the_feature else None
     names: list[str] = []
     for variable in variables:
         parts = [[variable.name]] if len(variables) > 1 else []
@@ -48,6 +58,8 @@ def feature_names(
 def _label(value: Any) -> str:
     if isinstance(value, np.datetime64):
         return str(np.datetime_as_string(value, unit="auto"))
+    if isinstance(value, np.timedelta64):
+        return f"{value / np.timedelta64(1, 's'):g}s"
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
@@ -63,7 +75,7 @@ def row_coordinates(whole: Any, name: str, dims: Sequence[str]) -> Any:
     on_rows = [key for key, coordinate in whole.coords.items() if set(coordinate.dims) <= set(dims)]
     on_rows += [x for key in on_rows if (x := whole[key].attrs.get("bounds")) in whole.coords]
     frame = whole.coords.to_dataset()
-    frame = frame.drop_vars([key for key in frame.coords if key not in on_rows])
+    frame = frame.drop_vars([key for key in frame.coords if key not in on_rows or key == "labels"])
     attributes = (whole.attrs | variable.attrs).items()
     frame.attrs = {k: v for k, v in attributes if k in _GEOREFERENCE or k.startswith("proj:")}
     return frame.assign_attrs({"grid_mapping": mapping} if mapping in frame.coords else {})
@@ -94,9 +106,13 @@ def open_xarray(given: Any, data: Data) -> Dataset:
     name = f"The {type(given).__name__}"
     if isinstance(given, xarray.DataArray):
         given = given.to_dataset(name=given.name if given.name not in (None, *given.coords) else "")
+    given = given.copy()
+    for each in given.data_vars.values():
+        each.attrs.update(declared_nodata(each.attrs))
     whole = xarray.decode_cf(given, decode_times=False, decode_coords=False, decode_timedelta=False)
+    helpers = {data.weights, *(each.attrs.get("bounds") for each in whole.coords.values())}
     usable: list[Any] = [
-        key for key, each in whole.data_vars.items() if each.ndim and key != data.weights
+        key for key, each in whole.data_vars.items() if each.ndim and key not in helpers
     ]
     names, wanted = split_features(data, lambda: usable)
     if not names and len(usable) != 1:
@@ -123,3 +139,17 @@ def open_xarray(given: Any, data: Data) -> Dataset:
         reading={"features": axes} | ({"array": names} if len(usable) > 1 else {}),
         coordinates=lambda: row_coordinates(given, names[0], cube.layout.dims or ()),
     )
+
+
+def check_alignment(name: str, column: Any, rows: Dataset) -> None:
+    """Values go with rows by position, so where both have coordinates, those must agree."""
+    frame = rows.coordinates() if rows.coordinates and column is not None else None
+    if frame is None:
+        return
+    for dim in frame.indexes.keys() & column.indexes.keys():
+        ours, theirs = frame.indexes[dim], column.indexes[dim]
+        if ours.dtype.kind == theirs.dtype.kind and not ours.equals(theirs):
+            raise InputError(
+                f"{name} and {rows.layout.name} have different {dim} coordinates, or another "
+                "order of them. Align the two first, say with reindex_like."
+            )

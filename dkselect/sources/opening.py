@@ -10,9 +10,9 @@ import numpy as np
 
 from dkselect.config import Data
 from dkselect.errors import InputError, require, suggestion
-from dkselect.sources.base import Dataset, Layout, Source
+from dkselect.sources.base import Dataset, Source
 from dkselect.sources.cube import Cube, Variable, companion, feature_axes, sized
-from dkselect.sources.labelled import open_xarray, xarray_variable
+from dkselect.sources.labelled import check_alignment, open_xarray, xarray_variable
 from dkselect.sources.npy import NpyArray
 from dkselect.storage import Location, absolute
 
@@ -108,6 +108,8 @@ def _as_variable(given: Any, name: str) -> Variable:
         return Variable(str(given), NpyArray(given))
     if is_a(given, "xarray", "DataArray"):
         return xarray_variable(given, name)
+    if is_a(given, "anndata", "AnnData"):
+        raise InputError("Give an AnnData object's matrix, such as adata.X, or its Zarr store.")
     if is_a(given, "dask.dataframe", "Series"):
         given = given.to_dask_array(lengths=True)
     if is_a(given, "dask.array", "Array"):
@@ -138,7 +140,7 @@ def open_dataset(
     dataset = _open_features(given, data, scratch, precedent or Precedent())
     layout = dataset.layout
     if sample_weight is not None:
-        weights = open_column(sample_weight, "sample_weight", layout, data, scratch)
+        weights = open_column(sample_weight, "sample_weight", dataset, data, scratch)
         dataset = replace(dataset, weights=weights)
     if data.weights and dataset.weights is None:
         raise InputError(
@@ -184,7 +186,7 @@ def _open_features(given: Any, data: Data, scratch: Location, precedent: Precede
 
 def _open_array(given: Any, node: Any, data: Data) -> Dataset:
     if node:
-        from dkselect.sources.zarr_store import open_zarr
+        from dkselect.sources.zarr_dataset import open_zarr
 
         return open_zarr(node, data)
     if is_a(given, "xarray", "DataArray", "Dataset"):
@@ -206,7 +208,7 @@ def _unboxed(array: np.ndarray) -> np.ndarray:
 
 
 def open_column(
-    given: Any, name: str, rows: Layout, data: Data, scratch: Location, as_floats: bool = True
+    given: Any, name: str, rows: Dataset, data: Data, scratch: Location, as_floats: bool = True
 ) -> Source:
     """A source with one value for each of `rows`: weights, or (not as floats) labels."""
     if is_path(given):
@@ -216,9 +218,13 @@ def open_column(
 
         return single_column(table, rows, as_floats)
     if node := _as_node(given):
-        from dkselect.sources.zarr_store import only_array
+        from dkselect.sources.zarr_dataset import stored_column, stored_coordinates
 
-        if node.is_group:
-            node = node / only_array(node, f"{node.location}/{{}}")
-        return companion(node.variable(data), rows, as_floats)
-    return companion(_as_variable(given, name), rows, as_floats)
+        node = stored_column(node)
+        variable = node.variable(data)
+        coordinates = stored_coordinates(node, variable.dims)
+    else:
+        variable = _as_variable(given, name)
+        coordinates = given if is_a(given, "xarray", "DataArray") else None
+    check_alignment(variable.name, coordinates, rows)
+    return companion(variable, rows.layout, as_floats)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
+from urllib.parse import unquote
 
 import pandas as pd
 import pyarrow as pa
@@ -19,12 +20,9 @@ _SUFFIXES = (".parquet", ".parq", ".pq")
 
 def parquet_files(location: Location) -> list[Location]:
     """The files of a data set in the order of their numbers: part.2 comes before part.10."""
-    found = []
-    for path in location.files():
-        below = path.removeprefix(location.path).lstrip("/")
-        is_hidden = any(name.startswith((".", "_")) for name in below.split("/"))
-        if not is_hidden and (not below or below.lower().endswith(_SUFFIXES)):
-            found.append(below)
+    names = (path.removeprefix(location.path).lstrip("/") for path in location.files())
+    found = [name for name in names if not re.search(r"(^|/)[._]", name)]
+    found = [name for name in found if name.lower().endswith(_SUFFIXES)] or found
     found.sort(key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(24), name))
     return [location / below for below in found]
 
@@ -76,7 +74,8 @@ class ParquetTable(Table):
             try:
                 with file.retry(lambda file=file: _open(file)) as parquet:  # type: ignore[misc]
                     if sum(lengths) < HEAD_ROWS and parquet.metadata.num_rows:
-                        heads.append(_head(parquet))
+                        heads.append(_head(parquet).assign(**_partition(file, location)))
+                        self.index_names = [*_index_names(parquet), *_partition(file, location)]
                     for group in range(parquet.num_row_groups):
                         self._groups.append((file, group))
                         lengths.append(parquet.metadata.row_group(group).num_rows)
@@ -86,7 +85,26 @@ class ParquetTable(Table):
         self.head = pd.concat(heads, ignore_index=True) if heads else pd.DataFrame()
 
     def piece(self, index: int, rows: slice, columns: Sequence[str]) -> Task:
-        return Task(None, _read, *self._groups[index], rows, columns, self.stored_as)
+        file, group = self._groups[index]
+        keys = {k: v for k, v in _partition(file, self.files[0]).items() if k in columns}
+        stored = [name for name in columns if name not in keys]
+        read = Task(None, _read, file, group, rows, stored, self.stored_as)
+        return Task(None, _with_keys, read, keys, columns) if keys else read
+
+
+def _partition(file: Location, folder: Location) -> dict[str, str]:
+    """The columns that Hive's layout keeps in folder names, such as year=2024."""
+    pairs = re.findall(r"([^/=]+)=([^/]*)/", file.url.removeprefix(folder.url))
+    return {key: unquote(value) for key, value in pairs if folder.holds(file)}
+
+
+def _with_keys(frame: pd.DataFrame, keys: Mapping[str, str], columns: Sequence[str]) -> Any:
+    return frame.assign(**keys)[list(columns)]
+
+
+def _index_names(parquet: pq.ParquetFile) -> list[str]:
+    stored = (parquet.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+    return [name for name in stored if isinstance(name, str)]
 
 
 def _head(parquet: pq.ParquetFile) -> pd.DataFrame:

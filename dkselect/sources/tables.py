@@ -23,6 +23,7 @@ class Table(ABC):
     head: pd.DataFrame
     lengths: tuple[int, ...]
     files: tuple[Location, ...] = ()
+    index_names: Sequence[str] = ()  # columns that were an index, and so are no features
     is_in_memory = False
 
     @abstractmethod
@@ -44,7 +45,7 @@ class TableColumns(Source):
         self.table, self.columns, self.verbatim = table, tuple(columns), verbatim
         self.layout = Layout(table.name, (sum(table.lengths),), len(columns), None, self.columns)
         kinds = [table.head[name].dtype for name in columns]
-        kinds = [getattr(kind, "numpy_dtype", kind) for kind in kinds]
+        kinds = [getattr(kind, "numpy_dtype", getattr(kind, "subtype", kind)) for kind in kinds]
         self.dtype = np.result_type(
             *{float_type(kind if kind.kind in "biuf" else float, table.name) for kind in kinds}
         )
@@ -87,8 +88,20 @@ def _floats(place: str, first_row: int, dtype: np.dtype, *frames: pd.DataFrame) 
     return Slab(np.array(columns, dtype).T)
 
 
+def _index_names(frame: pd.DataFrame) -> list[str]:
+    return [name for name in frame.index.names if name is not None and name not in frame.columns]
+
+
+def _plain(frame: pd.DataFrame) -> pd.DataFrame:
+    """With text for column names, and with a named index among the columns."""
+    if names := _index_names(frame):
+        frame = frame.reset_index(names)
+    return frame.set_axis([str(name) for name in frame.columns], axis=1)
+
+
 def _cut(frame: pd.DataFrame, rows: slice, columns: Sequence[str]) -> pd.DataFrame:
-    return frame.iloc[rows].rename(columns=str)[list(columns)]
+    is_as_it_is = list(frame.columns) == list(columns)
+    return frame.iloc[rows] if is_as_it_is else _plain(frame.iloc[rows])[list(columns)]
 
 
 class PandasTable(Table):
@@ -97,7 +110,7 @@ class PandasTable(Table):
 
     def __init__(self, frame: pd.DataFrame) -> None:
         self.frame, self.lengths = frame, (len(frame),)
-        self.head = frame.head(HEAD_ROWS).rename(columns=str)
+        self.head, self.index_names = _plain(frame.head(HEAD_ROWS)), _index_names(frame)
 
     def piece(self, index: int, rows: slice, columns: Sequence[str]) -> Task:
         return Task(None, _cut, self.frame.iloc[rows], slice(None), columns)
@@ -111,7 +124,8 @@ class DaskTable(Table):
         self.partitions = frame.to_delayed()
         ends = itertools.accumulate(self.lengths)
         enough = next((i + 1 for i, end in enumerate(ends) if end >= HEAD_ROWS), len(self.lengths))
-        self.head = frame.head(min(HEAD_ROWS, sum(self.lengths)), enough).rename(columns=str)
+        head = frame.head(min(HEAD_ROWS, sum(self.lengths)), enough)
+        self.head, self.index_names = _plain(head), _index_names(head)
 
     def piece(self, index: int, rows: slice, columns: Sequence[str]) -> Task:
         return Task(None, _cut, TaskRef(self.partitions[index].key), rows, columns)
@@ -125,7 +139,7 @@ def open_table(table: Table, data: Data, origin: str = "data.features") -> Datas
         raise InputError(f"{table.name} is a table, which has no arrays. Remove data.array.")
     if table.head.empty:
         raise InputError(f"{table.name} has no rows. Check the file.")
-    columns = choose_columns(table.head, data, table.name, origin)
+    columns = choose_columns(table.head, table.index_names, data, table.name, origin)
     weights, ids = ([name] if name else [] for name in (columns.weights, columns.id))
     table = table.prepared([*columns.features, *weights], ids)
     return Dataset(
@@ -138,15 +152,26 @@ def open_table(table: Table, data: Data, origin: str = "data.features") -> Datas
     )
 
 
-def single_column(table: Table, rows: Layout, as_floats: bool) -> Source:
+def single_column(table: Table, rows: Dataset, as_floats: bool) -> Source:
     """A table's only column, or the one named `label`, with a value for each of `rows`."""
-    names = list(table.head.columns)
+    names, layout = list(table.head.columns), rows.layout
     name = names[0] if len(names) == 1 else find_column("label", names, "--labels", table.name)
+    if table.name == layout.name and name in (layout.feature_names or ()):
+        raise InputError(f"{name} would be a feature too. List the others in data.features.")
+    if isinstance(rows.ids, TableColumns) and (id_name := rows.ids.columns[0]) in names:
+        pairs = zip(table.head[id_name], rows.ids.table.head[id_name], strict=False)
+        if (
+            row := next((i for i, (a, b) in enumerate(pairs) if str(a) != str(b)), None)
+        ) is not None:
+            raise InputError(
+                f"{table.name} and {layout.name} have a different {id_name} in row {row}. "
+                "Sort the two alike: rows are matched by position."
+            )
     table = table.prepared(*(([name], []) if as_floats else ([], [name])))
     source = TableColumns(table, [name], verbatim=not as_floats)
-    if source.layout.shape != rows.shape:
+    if source.layout.shape != layout.shape:
         raise InputError(
-            f"{table.name} has {source.layout.n_rows:,} rows, but the rows of {rows.name} have "
-            f"the shape {rows.shape}. Give one value for each row."
+            f"{table.name} has {source.layout.n_rows:,} rows, but the rows of {layout.name} have "
+            f"the shape {layout.shape}. Give one value for each row, under a header."
         )
     return source

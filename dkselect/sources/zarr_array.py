@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 import zarr
 
-from dkselect.errors import InputError
+from dkselect.errors import InputError, RunError
 from dkselect.sources.base import Region, Slab, float_type
+from dkselect.sources.labelled import declared_nodata
 from dkselect.storage import Location
 
 _LARGEST_SHARD = 2**26  # bytes; a larger one is read by its inner chunks
@@ -26,8 +27,7 @@ def dimension_names(array: Any) -> tuple[str, ...] | None:
 def _packing(array: Any) -> dict[str, Any]:
     """The CF attributes that change the stored values, as xarray would find them."""
     found = {name: array.attrs[name] for name in _PACKING if array.attrs.get(name) is not None}
-    if isinstance(nodata := array.attrs.get("nodata"), int | float):
-        found.setdefault("missing_value", nodata)
+    found |= declared_nodata(array.attrs)
     if array.metadata.zarr_format == 2 and dimension_names(array) and array.fill_value is not None:
         found["_FillValue"] = array.fill_value
     elif isinstance(text := found.get("_FillValue"), str):
@@ -131,9 +131,13 @@ class ZarrArray:
             "Put the data where every worker can read it under that path."
         )
 
-    def _unreadable(self, region: Region, error: Exception) -> InputError:
-        if isinstance(error, FileNotFoundError):
+    def _unreadable(self, region: Region, error: Exception) -> Exception:
+        try:
+            zarr.open_array(self.array.store_path, mode="r")
+        except FileNotFoundError:
             return self._unseen()
+        except Exception:
+            return RunError(f"{self.location} is out of reach ({error}). Run again to resume.")
         what = "a chunk"
         for corner in self._corners(region):
             try:
@@ -142,8 +146,8 @@ class ZarrArray:
                 what = self._chunk(corner)
                 break
         return InputError(
-            f"{self.location}: {what} cannot be read ({type(error).__name__}: {error}). If the "
-            "store is within reach, the chunk is truncated or corrupt: write or copy it again."
+            f"{self.location}: {what} cannot be read ({type(error).__name__}: {error}). "
+            "It is truncated or corrupt: write or copy it again."
         )
 
     def _chunk(self, corner: tuple[int, ...]) -> str:

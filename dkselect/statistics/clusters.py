@@ -69,8 +69,8 @@ def for_each_k(blocks: Blocks, step: Any, *sets: Mapping[int, np.ndarray]) -> di
 
 def is_tiny(mass: Any, total: float, k: int) -> Any:
     """Whether clusters of this `mass` are a few stray rows: few, and far below an even share."""
-    even = total / k
-    return mass < min(max(20, even / 500), even / 5)
+    even = total / max(k, 8)  # What counts as stray should not change between nearby k.
+    return mass < min(max(20, even / 500), even / 4)
 
 
 @dataclass(frozen=True)

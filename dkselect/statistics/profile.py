@@ -85,7 +85,9 @@ class Profile:
         n_partial, by_feature = self.gaps.n_partial, self.gaps.by_feature
         if n_partial and not self.n_rows and (by_feature == n_partial).any():
             names = listing(map(layout.feature, np.flatnonzero(by_feature == n_partial).tolist()))
-            raise InputError(f"{layout.name}: {names} is always missing. Leave it out of the data.")
+            raise InputError(
+                f"{layout.name}: {names} is always missing. Remove it, or list other data.features."
+            )
         if n_partial > self.n_rows and (data.missing is None or not self.n_rows):
             worst = np.argsort(-by_feature, kind="stable")[:5]
             blamed = [f"{layout.feature(i)} ({by_feature[i]:,})" for i in worst if by_feature[i]]

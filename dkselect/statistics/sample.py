@@ -13,6 +13,8 @@ from dkselect.block import Block, rows_of
 from dkselect.kernels.lottery import uniform_at
 from dkselect.kernels.rows import Matrix, Rows, Scaling
 
+_BY_ROW = ("values", "own_weights", "positions", "importance", "priority", "notes")
+
 
 @dataclass(frozen=True)
 class Lottery:
@@ -58,7 +60,7 @@ class Sample:
     positions: np.ndarray
     importance: np.ndarray
     priority: np.ndarray
-    notes: np.ndarray
+    notes: np.ndarray  # (rows, any): what the pass that drew them had found out
     lottery: Lottery
 
     def __len__(self) -> int:
@@ -81,9 +83,9 @@ class Sample:
         return rows_of(self.values, scaling)
 
     def take(self, which: np.ndarray, lottery: Lottery) -> "Sample":
-        *fields, _ = vars(self).values()
         is_all = len(which) == len(self) and (which[1:] > which[:-1]).all()
-        return Sample(*(each if is_all else each[which] for each in fields), lottery)  # type: ignore[call-arg]
+        taken = {} if is_all else {name: getattr(self, name)[which] for name in _BY_ROW}
+        return replace(self, lottery=lottery, **taken)
 
     def thinning(self, size: int) -> tuple[np.ndarray, Lottery]:
         """The rows that a smaller lottery would have drawn, and that lottery."""
@@ -92,19 +94,13 @@ class Sample:
     def thinned(self, size: int) -> "Sample":
         return self.take(*self.thinning(size))
 
-    def evened(self, most: int, rng: np.random.Generator) -> np.ndarray:
-        """Indices of up to `most` rows that count alike; one of weight 3 comes three times."""
-        order = rng.permutation(len(self))
-        count = min(most, max(round(self.weights.sum()), 3))
-        return order[systematic(self.weights[order], count, rng)]
-
     @classmethod
     def merge(cls, parts: Sequence["Sample"]) -> "Sample":
         lottery = max((part.lottery for part in parts), key=lambda each: each.threshold)
         _, lottery = lottery.winners(np.concatenate([part.priority for part in parts]))
         parts = [part.take(*lottery.winners(part.priority)) for part in parts]
-        *fields, _ = zip(*(vars(part).values() for part in parts), strict=True)
-        joined = cls(*map(_concatenate, fields), lottery)  # type: ignore[call-arg]
+        fields = {name: _concatenate([getattr(part, name) for part in parts]) for name in _BY_ROW}
+        joined = cls(lottery=lottery, **fields)
         return joined.take(np.argsort(joined.positions, kind="stable"), lottery)
 
 

@@ -32,7 +32,7 @@ def settings(kind, **options):
 )
 def test_plan_shows_safe_scripts(cli, store, kind, line):
     cluster = f"cluster={{kind: {kind}, workers: 2, cores: 4, memory: 8GiB}}"
-    secret = "cluster.options.job_script_prologue=[export MY_TOKEN=hunter2]"
+    secret = "cluster.options.job_script_prologue=[export MY_API_KEY=hunter2]"
     text = cli("plan", store(), "--set", cluster, "--set", secret).stdout
     for expected in (line, "--tls-key", "--dashboard-address 127.0.0.1:0", "-m dkselect driver"):
         assert expected in text

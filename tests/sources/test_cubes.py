@@ -80,3 +80,18 @@ def test_a_plain_array_is_decoded_too(store):
     packed[:10] = -9999
     path = store(packed, attributes={"scale_factor": 0.01, "add_offset": 1e7, "_FillValue": -9999})
     assert_same(select_k(path), select_k(packed[10:] * 0.01 + 1e7))
+
+
+def test_the_nodata_attribute_of_raster_tools(scene):
+    cube = (scene["reflectance"].fillna(0) * 1e4).astype("i2").assign_attrs(nodata=0)
+    cube.to_dataset().to_zarr("s.zarr")
+    expected = int((cube == 0).any("band").sum())
+    for given in (cube, "s.zarr", xr.open_zarr("s.zarr")):
+        assert select_k(given, [3], features="band").n_dropped == expected
+    assert "missing_value" not in cube.attrs
+
+
+def test_weights_on_other_coordinates_are_refused(scene):
+    weights = xr.ones_like(scene["reflectance"][0]).sortby("y")
+    with pytest.raises(InputError, match="different y coordinates"):
+        select_k(scene, features="band", sample_weight=weights)

@@ -43,7 +43,13 @@ def test_anndata():
     for name in ("data", "indices", "indptr"):
         csr.create_array(name, data=getattr(matrix, name), chunks=(5000,))
     group.create_array("obsm/pca", data=np.ones((1500, 2)))
-    assert_same(select_k("a.zarr", "2..6"), select_k(matrix, "2..6"))
+    genes = group.create_group("var", attributes={"_index": "_index"})
+    genes.create_array("_index", shape=600, dtype=str)[:] = np.array(
+        [f"g{i}" for i in range(600)], object
+    )
+    selection = select_k("a.zarr", "2..6")
+    assert_same(selection, select_k(matrix, "2..6"))
+    assert selection.feature_names[599] == "g599"
     csr["indices"][7] = 600
     with pytest.raises(InputError, match="no valid CSR matrix"):
         select_k("a.zarr/X")

@@ -52,6 +52,7 @@ def test_every_kind_of_table_gives_the_arrays_result(table, expected):
         ({}, lambda text: text.replace("\n1001", "\n\n  \n1001")),
         ({}, lambda text: text.replace(",", ", ").upper()),
         ({}, lambda text: text.replace("\n", ",\n")),
+        ({}, lambda text: "Report,of,the,third,quarter\n\n" + text),
         ({}, lambda text: text.replace("north", '"a,\nb"')),
     ],
 )
@@ -62,7 +63,7 @@ def test_a_csv_file_as_people_save_it(table, expected, options, edit):
     assert (selection.n_rows, selection.n_dropped) == (4000, 0)
 
 
-@pytest.mark.parametrize("header", [False, ["0", "1", "2"], ["2019", "2020", "2021"]])
+@pytest.mark.parametrize("header", [False, ["0", "1", "2"], ["2021", "2020", "2010"]])
 @pytest.mark.parametrize("options", [{}, {"sep": ";", "decimal": ","}])
 def test_no_header_or_one_of_numbers(table, expected, header, options):
     table[FEATURES].to_csv("t.csv", index=False, header=header, **options)
@@ -90,7 +91,8 @@ def test_a_stray_word_is_an_error_with_its_row(table, word, row, monkeypatch):
         (b"a,b\nx,y\nz,w\n", "no numeric column"),
         (b"a,b\n" + b"1.5,2\n" * 9 + b"3\n4,5\n", "line 11 .* has 1 cells, not 2"),
         (b"a\tb\n" + b"1,234\t2\n" * 9, "decimals or thousands"),
-        (b"n,a\n" + b"x,1.5\n" * 20 + b"Total,30\n", "row named 'Total'"),
+        (b"n,a\n" + b"x,1.5\n" * 20 + b"Summe,30\nSource: me,\n", "line 22 .* row of totals"),
+        (b"a;b\n" + b"950;1\n1.200;2\n" * 9, "the point may mark decimals or thousands"),
         (b"a,a\n" + b"1.5,2\n" * 20, "2 columns named a"),
         ("a,b\n1,2\n".encode("utf-16"), "UTF-16"),
     ],
@@ -139,3 +141,21 @@ def test_labels_come_back_beside_their_ids(table, suffix, ids):
     assert (written["label"][5], selection.sizes(1)) == (-1, table["count"].sum() - 2)
     with pytest.raises(InputError, match="no column income, which the model names"):
         selection.predict(table.drop(columns="income"))
+
+
+def test_an_index_or_a_partition_key_is_no_feature_but_may_be_the_id(table, expected):
+    indexed = table.set_index(table["customer_id"].rename("who") * 7 % 9973)[FEATURES]
+    indexed.to_parquet("t.parquet")
+    table.assign(year=2026)[[*FEATURES, "year"]].to_parquet("hive", partition_cols=["year"])
+    for given, name in ((indexed, "who"), ("t.parquet", "who"), ("hive", "year")):
+        assert select_k(given, [3], scale="standard").columns_left_out == [name]
+        assert_same(select_k(given, **OPTIONS | {"id": name}), expected)
+
+
+def test_labels_in_another_order_are_refused(cli, table):
+    table.to_csv("t.csv", index=False)
+    table.assign(label=table["region"])[::-1].to_csv("labels.csv", index=False)
+    error = cli(
+        "score", "t.csv", "--labels", "labels.csv", "--set", "data.id=customer_id", status=2
+    )
+    assert "different customer_id in row 0" in error.stderr
