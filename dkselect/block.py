@@ -11,9 +11,7 @@ from dkselect.errors import InputError
 from dkselect.kernels.dense import DenseRows
 from dkselect.kernels.rows import Matrix, Rows, Scaling
 from dkselect.kernels.stack import Stack
-from dkselect.sources.base import Layout, Region, Slab, region_shape
-
-_TURNED_AT_ONCE = 2**15  # values; few enough to stay in cache
+from dkselect.sources.base import Layout, Region, Slab, region_shape, turn_into
 
 
 def rows_of(values: Matrix, scaling: Scaling | None = None) -> Rows:
@@ -93,10 +91,10 @@ class Block:
         ks = np.diff(stack.bounds).tolist()
         known = [self.memo[k] for k in ks if k in self.memo]
         if [digest for digest, _ in known] == stack.digests:
-            return np.array([labels for _, labels in known])
+            return np.array([labels for _, labels in known], np.uint16)
         labels = self.rows.nearest(stack)
         for k, digest, each in zip(ks, stack.digests, labels, strict=True):
-            self.memo[k] = digest, each.copy()
+            self.memo[k] = digest, each.astype(np.min_scalar_type(k - 1))
         return labels
 
 
@@ -132,11 +130,7 @@ class Screening:
             return values
         if values.flags.c_contiguous:
             return values.astype(self.dtype, copy=False)
-        turned = np.empty(values.shape, self.dtype)
-        step = max(_TURNED_AT_ONCE // values.shape[1], 64)
-        for start in range(0, len(values), step):
-            turned[start : start + step] = values[start : start + step].copy("K")
-        return turned
+        return turn_into(np.empty(values.shape, self.dtype), values)
 
     def _find_gaps(self, values: Matrix, span: Span, n_absent: int) -> tuple[Any, Gaps]:
         is_dense = isinstance(values, np.ndarray)

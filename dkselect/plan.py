@@ -88,7 +88,7 @@ def _block_rows(source: Source, sum_values: int) -> int:
 
 def _sample_rows(source: Source, k: int) -> int:
     usual, most = (values / source.values_per_row for values in _SAMPLE_VALUES)
-    rows = min(_clip(min(source.layout.n_rows / 8, usual), _SAMPLE_ROWS), int(most))
+    rows = min(_clip(min(source.layout.n_rows / 32, usual), _SAMPLE_ROWS), int(most))
     return max(rows, 32 * k, 2048)
 
 
@@ -116,7 +116,8 @@ class Plan:
         sample_rows = _sample_rows(source, max(ks))
 
         row_bytes = source.values_per_row * source.dtype.itemsize + 8 * bool(dataset.weights)
-        data_bytes, label_bytes = int(layout.n_rows * row_bytes), 2 * layout.n_rows * len(ks)
+        data_bytes = int(layout.n_rows * row_bytes)
+        label_bytes = layout.n_rows * sum(1 if k <= 256 else 2 for k in ks)
         # A region exists three times over: as stored, as decoded and as floats.
         region_bytes = 0 if source.is_in_memory else 3 * math.prod(map(max, grid)) * row_bytes
         scratch_per_row = row_bytes + 4 * max(map(len, groups)) + 64
@@ -129,7 +130,7 @@ class Plan:
             fan_in,
             sample_rows,
             data_bytes,
-            label_bytes=label_bytes if label_bytes <= data_bytes / 5 + 96 * MB else 0,
+            label_bytes=label_bytes if label_bytes <= 0.16 * data_bytes + 48 * MB else 0,
             shared_bytes=int(driver_bytes + sample_bytes + 8 * fan_in * sum_values),
             task_bytes=int(region_bytes + block_rows * scratch_per_row + 24 * sum_values),
             driver_bytes=driver_bytes,

@@ -20,11 +20,11 @@ from dkselect.errors import InputError
 from dkselect.evidence.preview import preview
 from dkselect.evidence.references import measure_references
 from dkselect.evidence.separation import MOST_K, look
-from dkselect.fit.coreset import Sketch, draw_coreset
+from dkselect.fit.coreset import Sketch, draw_all, draw_coreset
 from dkselect.fit.dask_ml import check_dask_ml, fit_with_dask_ml
 from dkselect.fit.refine import Fits, converge, measure
 from dkselect.fit.search import search
-from dkselect.fit.space import Space
+from dkselect.fit.space import FEWEST_CELLS, Space
 from dkselect.kernels.stack import Stack
 from dkselect.plan import batches
 from dkselect.recommendation import Advice, recommend
@@ -134,11 +134,13 @@ class Sweep:
     def _sample(self, profile: Profile, pilot: Sample) -> tuple[Held, Held]:
         log.info("Sampling")
         k, scaling, size = max(self.config.k), self.blocks.scaling, self.blocks.plan.sample_rows
-        sketch = Sketch.of(pilot, scaling, k, self._rng(_SKETCH))
-        lottery = Lottery.seeded(
-            self._rng(_CORESET), size, 1 / size if profile.n_rows > size else 0
-        )
-        coreset = self.blocks.reduce_and_hold(draw_coreset, sketch, lottery)
+        threshold = 1 / size if profile.n_rows > size else 0
+        lottery = Lottery.seeded(self._rng(_CORESET), size, threshold)
+        if profile.n_rows <= FEWEST_CELLS:
+            coreset = self.blocks.reduce_and_hold(draw_all, lottery)
+        else:
+            sketch = Sketch.of(pilot, scaling, k, self._rng(_SKETCH))
+            coreset = self.blocks.reduce_and_hold(draw_coreset, sketch, lottery)
         space = self.runtime.call_and_hold(Space.of_coreset, coreset, scaling, k, self._rng(_SPACE))
         return coreset, space
 
@@ -186,7 +188,7 @@ class Sweep:
     ) -> Advice:
         """From the default criteria alone, so that asking for others does not change it."""
         curves = {name: curves[name] for name in DEFAULT_CRITERIA}
-        starts = {min(fits), *filter(None, (curve.pick for curve in curves.values()))}
+        starts = [*filter(None, (curve.pick for curve in reversed(curves.values()))), min(fits)]
         found = {k: (fits[k].centers, clusters[k].mass) for k in fits if k <= MOST_K}
         seen = self.runtime.call(look, coreset, space, found, starts)
         return recommend(curves, seen, max(self.config.k))

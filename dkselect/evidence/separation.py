@@ -81,10 +81,13 @@ def look(
         return Separation(int(kept.sum()), n_groups, float(mass[~kept].sum()))
 
     found: dict[int, Separation] = {}
+    most = 0  # groups so far; a fit with fewer clusters cannot show as many
     for start in starts:
-        for k in (k for k in ks if k >= start - 1):
+        for k in (k for k in ks if k == start or k >= max(start - 1, most)):
             if k not in found:
                 found[k] = examine(*fits[k])
-            if k > start and not found[k].is_telling:
+            if found[k].is_telling:
+                most = max(most, found[k].n_groups)
+            elif k > start:
                 break
     return dict(sorted(found.items()))

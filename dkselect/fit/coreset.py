@@ -7,7 +7,7 @@ import numpy as np
 from dkselect.block import Block
 from dkselect.fit.subspace import Subspace
 from dkselect.kernels.breathing import seed
-from dkselect.kernels.lloyd import Points, lloyd
+from dkselect.kernels.lloyd import lloyd
 from dkselect.kernels.rows import Scaling
 from dkselect.kernels.stack import Stack
 from dkselect.statistics.sample import Lottery, Sample
@@ -29,13 +29,17 @@ class Sketch:
         rows, weights = pilot.rows(scaling), pilot.weights
         k = min(max(k, 8), _MOST_CENTERS)
         subspace = Subspace.principal(rows, weights, k, rng, n_rounds=0)
-        points = Points.of(subspace.project(rows, weights)[0], weights)
+        points, _ = subspace.project(rows, weights)
         rough = lloyd(points, seed(points, k, rng), 0.0, 2)
         centers = Stack([subspace.lift(rough.centers)])
         labels = rows.nearest(centers)
         squares = rows.squared_distances(labels, centers)[0]
         mass = np.bincount(labels[0], weights, len(rough.centers))
         return cls(centers, np.maximum(mass, weights.sum() / len(pilot)), (weights * squares).sum())
+
+
+def draw_all(block: Block, lottery: Lottery) -> Sample:
+    return lottery.draw(block, block.weights)
 
 
 def draw_coreset(block: Block, sketch: Sketch, lottery: Lottery) -> Sample | None:

@@ -41,8 +41,9 @@ def _patience(k: int, n_cells: int, effort: float) -> int:
 
 
 def _polish(space: Space, centers: np.ndarray, inertia: float) -> Solution:
-    # The more features, the smaller the share of the inertia that any one split explains.
-    tolerance = max(4e-4 / len(space.subspace.origin), 2e-5)
+    # The more features, the smaller the share of the inertia that any one split explains. At
+    # large k, the search has gained far more than the last steps would.
+    tolerance = max(6e-4 / len(space.subspace.origin), 2e-5) * max(len(centers) / 20, 1)
     is_few = len(space.points.weights) <= _EXACT_POINTS
     least_gain = 0.0 if is_few else tolerance * (inertia + space.off_subspace)
     return lloyd(space.points, centers, least_gain, 100)

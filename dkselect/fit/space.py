@@ -10,7 +10,7 @@ from dkselect.kernels.lloyd import Points, lloyd
 from dkselect.kernels.rows import Rows, Scaling
 from dkselect.statistics.sample import Sample, systematic
 
-_FEWEST_CELLS = 2048
+FEWEST_CELLS = 2048
 _CELLS_PER_CENTER = 32
 _ROWS_FOR_AXES = 4096
 
@@ -35,9 +35,8 @@ class Space:
         """Room for up to `k` clusters."""
         some = coreset.thinned(_ROWS_FOR_AXES)
         subspace = Subspace.principal(some.rows(scaling), some.weights, k, rng)
-        coordinates, off_subspace = subspace.project(coreset.rows(scaling), coreset.weights)
-        points = Points.of(coordinates, coreset.weights)
-        n_cells = max(_FEWEST_CELLS, _CELLS_PER_CENTER * k)
+        points, off_subspace = subspace.project(coreset.rows(scaling), coreset.weights)
+        n_cells = max(FEWEST_CELLS, _CELLS_PER_CENTER * k)
         if len(coreset) <= 2 * n_cells:
             return cls(subspace, points, _distinct(points), off_subspace, 0.0)
         groups, squares = coreset.notes.T
@@ -48,8 +47,7 @@ class Space:
     def of_few(cls, rows: Rows, weights: np.ndarray, k: int, rng: np.random.Generator) -> "Space":
         """For rows that are too few to condense."""
         subspace = Subspace.principal(rows, weights, k, rng)
-        coordinates, off_subspace = subspace.project(rows, weights)
-        points = Points.of(coordinates, weights)
+        points, off_subspace = subspace.project(rows, weights)
         return cls(subspace, points, points, off_subspace, 0.0)
 
 

@@ -9,7 +9,9 @@ import numpy as np
 
 from dkselect.block import rows_of
 from dkselect.kernels.blas import one_blas_thread
+from dkselect.kernels.lloyd import Points
 from dkselect.kernels.rows import Rows
+from dkselect.kernels.tiles import new_tile
 
 _RANKS = (24, 128)
 _SPARE = 8  # components beyond k
@@ -48,17 +50,24 @@ class Subspace:
                     mixes = shares[:, None] * (values @ axes - mean @ axes)
         return cls(origin, axes)
 
-    def project(self, rows: Rows, weights: np.ndarray) -> tuple[np.ndarray, float]:
+    def project(self, rows: Rows, weights: np.ndarray) -> tuple[Points, float]:
         """The rows' coordinates, and the inertia that is lost by the projection."""
-        if self.axes is None:
-            return rows.dense(slice(None)), 0.0
-        size = _TILE * len(rows) // max(rows.values.size, 1) + 1
+        rank = len(self.origin) if self.axes is None else self.axes.shape[1]
+        tile, size = new_tile(len(rows), rank), _TILE * len(rows) // max(rows.values.size, 1) + 1
         with one_blas_thread():
-            shift = self.origin @ self.axes
-            tiles = (rows.scaled(slice(i, i + size)) for i in range(0, len(rows), size))
-            coordinates = np.concatenate([tile @ self.axes - shift for tile in tiles])
-        whole, kept = (x.feature_moments(weights)[1].sum() for x in (rows, rows_of(coordinates)))
-        return coordinates, max(float(whole - kept), 0.0)
+            shift = 0 if self.axes is None else self.origin @ self.axes
+            for start in range(0, len(rows), size):
+                some = slice(start, min(start + size, len(rows)))
+                is_whole = self.axes is None
+                tile[some, :rank] = (
+                    rows.dense(some) if is_whole else rows.scaled(some) @ self.axes - shift
+                )
+        points = Points.in_tile(tile, rank, weights)
+        if self.axes is None:
+            return points, 0.0
+        both = rows, rows_of(tile[: len(rows)])
+        whole, kept = (each.feature_moments(weights)[1].sum() for each in both)
+        return points, max(float(whole - kept), 0.0)
 
     def place(self, centers: np.ndarray) -> np.ndarray:
         """The coordinates of a few points of the whole space."""

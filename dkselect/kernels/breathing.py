@@ -138,8 +138,10 @@ def breathe(
     k, most_steps = len(start), np.int64(_MOST_STEPS)
     best = lloyd(points, start, 0.0, np.int64(2))
     best = lloyd(points, best.centers, tolerance * (best.inertia + unseen), most_steps)
+    # The less of the inertia the points show, the less a better optimum among them is worth.
+    patience = max(round(patience * best.inertia / (best.inertia + unseen + 1e-300)), 3)
     for breath in range(100 + k):
-        if patience == 0 or best.inertia == 0:
+        if patience <= 0 or best.inertia == 0:
             break
         least_gain = tolerance * (best.inertia + unseen)
         if breath % 3 == 2 and k <= _FEW:

@@ -37,7 +37,7 @@ def kernel(function: F) -> F:
 
 def step(function: F) -> F:
     """Compile a kernel that only compiled code calls."""
-    return numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)
+    return numba.njit(no_cpython_wrapper=True, forceinline=True, _nrt=False, **_OPTIONS)(function)
 
 
 class _CompileNotice(event.Listener):

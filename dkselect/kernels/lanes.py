@@ -129,6 +129,22 @@ def all_less(_: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
+def are_equal(_: Any, a: Any, b: Any) -> Any:
+    """Whether two arrays of integers start with the same `SINGLES` values."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        bits = ir.IntType(SINGLES * a.dtype.bitwidth).as_pointer()
+        starts = (
+            context.make_array(x)(context, builder, y).data
+            for x, y in zip((a, b), args, strict=True)
+        )
+        left, right = (builder.load(builder.bitcast(each, bits), align=1) for each in starts)
+        return builder.icmp_unsigned("==", left, right)
+
+    return types.boolean(a, b), generate
+
+
+@intrinsic
 def total(_: Any, value: Any) -> Any:
     """The sum of the lanes, in a fixed order."""
 

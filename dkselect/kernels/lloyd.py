@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dkselect.kernels.jit import routine, step
-from dkselect.kernels.lanes import DOUBLES, SINGLES, full, load, store, total
+from dkselect.kernels.lanes import DOUBLES, SINGLES, are_equal, full, load, store, total
 from dkselect.kernels.nearest import (
     Frame,
     Product,
@@ -29,17 +29,22 @@ class Points(NamedTuple):
     @classmethod
     def of(cls, coordinates: np.ndarray, weights: np.ndarray) -> "Points":
         n_points, n_features = coordinates.shape
-        tile, panels = new_tile(n_points, n_features), new_panels(n_points, n_features)
+        tile = new_tile(n_points, n_features)
         tile[:n_points, :n_features] = coordinates
-        frame = Frame.around(coordinates)
+        return cls.in_tile(tile, n_features, weights)
+
+    @classmethod
+    def in_tile(
+        cls, tile: np.ndarray, n_features: int, weights: np.ndarray, frame: Frame | None = None
+    ) -> "Points":
+        frame = frame or Frame.around(tile[: len(weights), :n_features])
+        panels = new_panels(len(weights), n_features)
         fill_panels(tile, frame, panels)
         return cls(tile, panels, np.array(weights, np.float64), frame)
 
     def take(self, which: np.ndarray) -> "Points":
         tile = self.tile.take(np.resize(which, round_up(len(which), SINGLES)), axis=0)
-        panels = new_panels(len(which), self.panels.shape[1] - 1)
-        fill_panels(tile, self.frame, panels)
-        return Points(tile, panels, self.weights[which], self.frame)
+        return self.in_tile(tile, self.panels.shape[1] - 1, self.weights[which], self.frame)
 
     def __reduce__(self) -> tuple[object, ...]:
         return Points.of, (self.coordinates, self.weights)
@@ -96,12 +101,16 @@ def _relabel(
 ) -> float:
     """Move only the points whose label has changed, and return what that gains."""
     gain = 0.0
-    for i in range(labels.shape[0]):
-        if is_first or labels[i] != fresh[i]:
-            if not is_first:
-                gain -= _count_in(points, i, state, labels[i], -1.0)
-            gain -= _count_in(points, i, state, fresh[i], 1.0)
-            labels[i] = fresh[i]
+    for first in range(0, len(labels), SINGLES):
+        some, news = labels[first : first + SINGLES], fresh[first:]
+        if len(some) == SINGLES and not is_first and are_equal(some, news):
+            continue
+        for i in range(len(some)):
+            if is_first or some[i] != news[i]:
+                if not is_first:
+                    gain -= _count_in(points, first + i, state, some[i], -1.0)
+                gain -= _count_in(points, first + i, state, news[i], 1.0)
+                some[i] = news[i]
     return gain
 
 

@@ -5,7 +5,7 @@ a row whose best two centres are within that bound is settled by direct differen
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -39,7 +39,7 @@ class Product(NamedTuple):
 
     factors: np.ndarray  # (centres, d): -2 c
     norms: np.ndarray  # (centres,): |c|²
-    scores: np.ndarray  # (centres, SINGLES): the result for the current panel
+    scores: np.ndarray  # (centres × SINGLES,): the result for the current panel
     doubt: np.ndarray  # (2, SINGLES): room to look at single lanes
 
 
@@ -48,7 +48,7 @@ def new_product(n_centers: int, n_features: int) -> Product:
     size = -(-n_centers // GROUP) * GROUP
     lanes = np.zeros((size + 2, SINGLES), np.float32)
     factors, norms = np.zeros((size, n_features), np.float32), np.zeros(size, np.float32)
-    return Product(factors, norms, lanes[:size], lanes[size:])
+    return Product(factors, norms, lanes[:size].reshape(-1), lanes[size:])
 
 
 def new_panels(n_rows: int, n_features: int) -> np.ndarray:
@@ -83,30 +83,44 @@ def fill_product(centers: np.ndarray, frame: Frame, product: Product) -> None:
 
 
 @step
+def _multiply_group(
+    panel: np.ndarray, product: Product, first: int, start: Any, stop: Any, is_short: bool
+) -> None:
+    """Add some features' terms to the scores of `GROUP` centres, or if `is_short` of half that."""
+    factors = product.factors
+    c0 = np.uint64(first)
+    c1, c2, c3 = c0 + np.uint64(1), c0 + np.uint64(2), c0 + np.uint64(3)
+    c4, c5 = c0 + np.uint64(4), c0 + np.uint64(5)
+    s0 = s1 = s2 = s3 = s4 = s5 = full(np.float32(0))
+    for f in range(start, stop):
+        x = load(panel, (f, 0))
+        s0, s1, s2 = s0 + x * factors[c0, f], s1 + x * factors[c1, f], s2 + x * factors[c2, f]
+        if not is_short:
+            s3, s4, s5 = s3 + x * factors[c3, f], s4 + x * factors[c4, f], s5 + x * factors[c5, f]
+    _add_score(product, c0, s0, start)
+    _add_score(product, c1, s1, start)
+    _add_score(product, c2, s2, start)
+    if not is_short:
+        _add_score(product, c3, s3, start)
+        _add_score(product, c4, s4, start)
+        _add_score(product, c5, s5, start)
+
+
+@step
+def _add_score(product: Product, c: Any, terms: Any, start: Any) -> None:
+    at = (c * np.uint64(SINGLES),)
+    so_far = load(product.scores, at) if start else full(product.norms[c])
+    store(product.scores, at, so_far + terms)
+
+
+@step
 def multiply(panel: np.ndarray, product: Product, n_centers: int) -> None:
     """Score the first `n_centers` centres for each row of the panel."""
-    factors, norms, scores, _ = product
-    n_features = np.uint64(factors.shape[1])
+    n_features = np.uint64(product.factors.shape[1])
     for first in range(0, n_centers, GROUP):
-        group = factors[first:]
-        for c in range(GROUP):
-            store(scores, (first + c, 0), full(norms[np.uint64(first + c)]))
-        for run in range(np.uint64(0), n_features, np.uint64(_RUN)):
-            s0 = s1 = s2 = s3 = s4 = s5 = full(np.float32(0))
-            for f in range(run, min(run + np.uint64(_RUN), n_features)):
-                x = load(panel, (f, 0))
-                s0 += x * group[0, f]
-                s1 += x * group[1, f]
-                s2 += x * group[2, f]
-                s3 += x * group[3, f]
-                s4 += x * group[4, f]
-                s5 += x * group[5, f]
-            store(scores, (first, 0), load(scores, (first, 0)) + s0)
-            store(scores, (first + 1, 0), load(scores, (first + 1, 0)) + s1)
-            store(scores, (first + 2, 0), load(scores, (first + 2, 0)) + s2)
-            store(scores, (first + 3, 0), load(scores, (first + 3, 0)) + s3)
-            store(scores, (first + 4, 0), load(scores, (first + 4, 0)) + s4)
-            store(scores, (first + 5, 0), load(scores, (first + 5, 0)) + s5)
+        for start in range(np.uint64(0), n_features, np.uint64(_RUN)):
+            stop = min(start + np.uint64(_RUN), n_features)
+            _multiply_group(panel, product, first, start, stop, n_centers - first <= GROUP // 2)
 
 
 @step
@@ -116,7 +130,7 @@ def _settle(
     """The nearest of the centres that the product could not rule out; the first of equals."""
     nearest, least = 0, math.inf
     for c in range(centers.shape[0]):
-        if not scores[c, lane] > limit:  # Also true of NaN, where float32 overflowed.
+        if not scores[c * SINGLES + lane] > limit:  # Also true of NaN, where float32 overflowed.
             distance = squared_distance(rows, lane, centers, c)
             if distance < least:
                 nearest, least = c, distance
@@ -145,11 +159,11 @@ def label_panel(
     base = norms * (9 * slack) + _UNDERFLOW
     for s in range(bounds.shape[0] - 1):
         start, stop = bounds[s], bounds[s + 1]
-        best = load(scores, (start, 0))
+        best = load(scores, (start * SINGLES,))
         second = full(np.float32(math.inf))
         nearest = index = full(np.float32(0))
         for c in range(start + 1, stop):
-            score = load(scores, (c, 0))
+            score = load(scores, (c * SINGLES,))
             index += 1
             nearest = if_less(score, best, index, nearest)
             worse = if_less(best, score, score, best)
@@ -163,7 +177,7 @@ def label_panel(
             for lane in range(SINGLES):
                 if not doubt[0, lane] < doubt[1, lane]:
                     labels[s, column + lane] = _settle(
-                        rows, lane, centers[start:stop], scores[start:stop], doubt[0, lane]
+                        rows, lane, centers[start:stop], scores[start * SINGLES :], doubt[0, lane]
                     )
 
 

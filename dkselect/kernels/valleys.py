@@ -15,13 +15,13 @@ def _add_positions(
     centers: np.ndarray,
     mass: np.ndarray,
     squares: np.ndarray,
-    gaps: np.ndarray,
+    zooms: np.ndarray,
     counts: np.ndarray,
 ) -> None:
     k, n_bins = len(centers), counts.shape[2]
     for a in range(k):
         for b in range(k):
-            gaps[a, b] = squared_distance(centers, a, centers, b)
+            zooms[a, b] = n_bins / 4 / squared_distance(centers, a, centers, b)
     for i in range(len(points)):
         a, own = 0, math.inf
         for c in range(k):
@@ -31,7 +31,7 @@ def _add_positions(
         # A row pulls its centre toward itself, which in many dimensions would fake a valley.
         own *= 1 + 2 / max(mass[a] - 1, 1)
         for b in range(k):
-            at = ((own - squares[b]) / (2 * gaps[a, b]) + 1) * (n_bins / 2)
+            at = (own - squares[b]) * zooms[a, b] + n_bins / 2
             if 0 <= at < n_bins:
                 counts[a, b, int(at), 0] += weights[i, 0]
                 counts[a, b, int(at), 1] += weights[i, 1]

@@ -40,6 +40,14 @@ def float_type(dtype: Any, place: str) -> np.dtype:
     return np.dtype(np.float32 if dtype.itemsize <= (4 if dtype.kind == "f" else 2) else np.float64)
 
 
+def turn_into(rows: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Copy values that lie by columns into `rows`, a few at a time so that they stay in cache."""
+    step = max(2**15 // values.shape[1], 64)
+    for start in range(0, len(values), step):
+        rows[start : start + step] = values[start : start + step].copy("K")
+    return rows
+
+
 class Slab(NamedTuple):
     """The values of a region, and how many of its chunks were absent and so read as missing."""
 

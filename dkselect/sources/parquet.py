@@ -1,7 +1,8 @@
 """Parquet files and folders, read by row group."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote
 
@@ -16,6 +17,7 @@ from dkselect.sources.tables import Table
 from dkselect.storage import Location
 
 _SUFFIXES = (".parquet", ".parq", ".pq")
+_BATCH_VALUES = 2**20
 
 
 def parquet_files(location: Location) -> list[Location]:
@@ -28,10 +30,13 @@ def parquet_files(location: Location) -> list[Location]:
 
 
 def _open(file: Location) -> pq.ParquetFile:
-    return pq.ParquetFile(file.path, filesystem=None if file.is_local else file.fs)
+    """A remote file fetches a row group's columns in few requests; a local one, page by page."""
+    if file.is_local:
+        return pq.ParquetFile(file.path, buffer_size=2**16, pre_buffer=False)
+    return file.retry(lambda: pq.ParquetFile(file.path, filesystem=file.fs, pre_buffer=True))
 
 
-def _frame(table: pa.Table) -> pd.DataFrame:
+def _frame(table: pa.RecordBatch) -> pd.DataFrame:
     # Through float64, pandas' default for whole numbers with gaps, 64-bit ids would be rounded.
     gappy = {c.type for c in table.columns if pa.types.is_integer(c.type) and c.null_count}
     types = {kind: pd.ArrowDtype(kind) for kind in gappy}
@@ -45,39 +50,57 @@ def _damaged(file: Location, error: Exception) -> InputError:
     )
 
 
-def _read(
-    file: Location, group: int, rows: slice, columns: Sequence[str], stored_as: Mapping[str, str]
-) -> pd.DataFrame:
-    def read() -> pa.Table:
-        with _open(file) as parquet:
-            names = [stored_as.get(name, name) for name in columns]
-            return parquet.read_row_group(group, names, use_threads=False).select(names)
+@dataclass(frozen=True)
+class _RowGroup:
+    file: Location
+    number: int
+    keys: Mapping[str, str]  # the columns that are in the file's path
 
+
+def _read(
+    group: _RowGroup, rows: slice, columns: Sequence[str], stored_as: Mapping[str, str]
+) -> Iterator[pd.DataFrame]:
+    """In batches: whole, a row group would be in memory as Arrow's, pandas' and our own."""
+    names = {stored_as.get(name, name): name for name in columns if name not in group.keys}
+    size, start = _BATCH_VALUES // len(columns) + 1, 0
     try:
-        return _frame(file.retry(read)[rows].rename_columns(list(columns)))
+        with _open(group.file) as parquet:
+            for batch in parquet.iter_batches(size, [group.number], list(names), use_threads=False):
+                wanted = batch.select(list(names))[
+                    max(rows.start - start, 0) : max(rows.stop - start, 0)
+                ]
+                frame = _frame(wanted.rename_columns(list(names.values())))
+                yield (
+                    frame
+                    if len(names) == len(columns)
+                    else frame.assign(**group.keys)[list(columns)]
+                )
+                start += len(batch)
     except KeyError:
         raise InputError(
-            f"{file} lacks one of the columns {listing(columns)}. Give files with the same columns."
+            f"{group.file} lacks one of the columns {listing(columns)}. "
+            "Give files with the same columns."
         ) from None
     except (OSError, pa.ArrowException) as error:
-        raise _damaged(file, error) from None
+        raise _damaged(group.file, error) from None
 
 
 class ParquetTable(Table):
     def __init__(self, location: Location) -> None:
         self.name, self.files = str(location), (location,)
         self.stored_as: dict[str, str] = {}
-        self._groups: list[tuple[Location, int]] = []
+        self._groups: list[_RowGroup] = []
         lengths: list[int] = []
         heads: list[Any] = []
         for file in parquet_files(location):
+            keys = _partition(file, location)
             try:
-                with file.retry(lambda file=file: _open(file)) as parquet:  # type: ignore[misc]
+                with _open(file) as parquet:
                     if sum(lengths) < HEAD_ROWS and parquet.metadata.num_rows:
-                        heads.append(_head(parquet).assign(**_partition(file, location)))
-                        self.index_names = [*_index_names(parquet), *_partition(file, location)]
+                        heads.append(_head(parquet).assign(**keys))
+                        self.index_names = [*_index_names(parquet), *keys]
                     for group in range(parquet.num_row_groups):
-                        self._groups.append((file, group))
+                        self._groups.append(_RowGroup(file, group, keys))
                         lengths.append(parquet.metadata.row_group(group).num_rows)
             except (OSError, pa.ArrowException) as error:
                 raise _damaged(file, error) from None
@@ -85,21 +108,13 @@ class ParquetTable(Table):
         self.head = pd.concat(heads, ignore_index=True) if heads else pd.DataFrame()
 
     def piece(self, index: int, rows: slice, columns: Sequence[str]) -> Task:
-        file, group = self._groups[index]
-        keys = {k: v for k, v in _partition(file, self.files[0]).items() if k in columns}
-        stored = [name for name in columns if name not in keys]
-        read = Task(None, _read, file, group, rows, stored, self.stored_as)
-        return Task(None, _with_keys, read, keys, columns) if keys else read
+        return Task(None, _read, self._groups[index], rows, columns, self.stored_as)
 
 
 def _partition(file: Location, folder: Location) -> dict[str, str]:
     """The columns that Hive's layout keeps in folder names, such as year=2024."""
     pairs = re.findall(r"([^/=]+)=([^/]*)/", file.url.removeprefix(folder.url))
-    return {key: unquote(value) for key, value in pairs if folder.holds(file)}
-
-
-def _with_keys(frame: pd.DataFrame, keys: Mapping[str, str], columns: Sequence[str]) -> Any:
-    return frame.assign(**keys)[list(columns)]
+    return {key: unquote(value) for key, value in pairs}
 
 
 def _index_names(parquet: pq.ParquetFile) -> list[str]:
@@ -112,4 +127,4 @@ def _head(parquet: pq.ParquetFile) -> pd.DataFrame:
     batch = next(parquet.iter_batches(HEAD_ROWS, use_threads=False))
     nameless = re.compile(r"__index_level_\d+__|__null_dask_index__")
     names = [name for name in batch.schema.names if not nameless.fullmatch(name)]
-    return _frame(pa.Table.from_batches([batch]).select(names))
+    return _frame(batch.select(names))

@@ -2,7 +2,7 @@
 
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,13 +11,23 @@ from dask.task_spec import Task, TaskRef
 
 from dkselect.config import Data
 from dkselect.errors import InputError
-from dkselect.sources.base import Dataset, Grid, Layout, Reads, Slab, Source, float_type, regions
+from dkselect.sources.base import (
+    Dataset,
+    Grid,
+    Layout,
+    Reads,
+    Slab,
+    Source,
+    float_type,
+    regions,
+    turn_into,
+)
 from dkselect.sources.columns import HEAD_ROWS, as_numbers, choose_columns, find_column, is_text
 from dkselect.storage import Location
 
 
 class Table(ABC):
-    """Pieces of rows, each of which a task can give as a DataFrame with text for column names."""
+    """Pieces of rows, each of which a task can give as DataFrames with text for column names."""
 
     name: str
     head: pd.DataFrame
@@ -28,7 +38,7 @@ class Table(ABC):
 
     @abstractmethod
     def piece(self, index: int, rows: slice, columns: Sequence[str]) -> Task:
-        """The task for some rows and columns of one piece."""
+        """The task for some rows and columns of one piece; it gives an iterable of frames."""
 
     def graph(self) -> dict[Any, Any]:
         return {}
@@ -67,25 +77,36 @@ class TableColumns(Source):
             if self.verbatim:
                 tasks.append(Task(None, _series, *pieces))
             else:
-                tasks.append(Task(None, _floats, self.table.name, rows.start, self.dtype, *pieces))
+                tasks.append(Task(None, _floats, self.layout, rows, self.dtype, *pieces))
         return Reads(tasks, self.table.graph())
 
 
-def _series(*frames: pd.DataFrame) -> Slab:
-    return Slab(pd.concat([frame.iloc[:, 0] for frame in frames], ignore_index=True))
+def _series(*pieces: Iterable[pd.DataFrame]) -> Slab:
+    columns = [frame.iloc[:, 0] for frame in itertools.chain(*pieces)]
+    return Slab(pd.concat(columns, ignore_index=True))
 
 
-def _floats(place: str, first_row: int, dtype: np.dtype, *frames: pd.DataFrame) -> Slab:
-    frame = frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=True)
+def _floats(layout: Layout, rows: slice, dtype: np.dtype, *pieces: Iterable[pd.DataFrame]) -> Slab:
+    values, n_filled = np.empty((rows.stop - rows.start, layout.n_features), dtype), 0
+    for frame in itertools.chain(*pieces):
+        some = _frame_values(frame, layout.name, rows.start + n_filled, dtype)
+        if len(some) == len(values):
+            return Slab(some)
+        turn_into(values[n_filled : n_filled + len(some)], some)
+        n_filled += len(some)
+    return Slab(values)
+
+
+def _frame_values(frame: pd.DataFrame, place: str, first_row: int, dtype: np.dtype) -> np.ndarray:
     if all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in frame.dtypes):
-        return Slab(frame.to_numpy(dtype))
+        return frame.to_numpy(dtype)
     columns = [
         as_numbers(column, first_row, place)
         if is_text(column)
         else column.to_numpy(dtype, na_value=np.nan)
         for _, column in frame.items()
     ]
-    return Slab(np.array(columns, dtype).T)
+    return np.array(columns, dtype).T
 
 
 def _index_names(frame: pd.DataFrame) -> list[str]:
@@ -99,9 +120,9 @@ def _plain(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.set_axis([str(name) for name in frame.columns], axis=1)
 
 
-def _cut(frame: pd.DataFrame, rows: slice, columns: Sequence[str]) -> pd.DataFrame:
+def _cut(frame: pd.DataFrame, rows: slice, columns: Sequence[str]) -> list[pd.DataFrame]:
     is_as_it_is = list(frame.columns) == list(columns)
-    return frame.iloc[rows] if is_as_it_is else _plain(frame.iloc[rows])[list(columns)]
+    return [frame.iloc[rows] if is_as_it_is else _plain(frame.iloc[rows])[list(columns)]]
 
 
 class PandasTable(Table):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -94,7 +95,7 @@ class Clusters:
     def inertia(self) -> float:
         return float(self.distances.squares.sum())
 
-    @property
+    @cached_property
     def between_ss(self) -> float:
         nearby = self.means - self.means[self.mass.argmax()]
         nearby -= np.average(nearby, axis=0, weights=self.mass)

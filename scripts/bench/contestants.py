@@ -1,5 +1,6 @@
 """Each peer with its defaults: from rows and k to labels."""
 
+import os
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -76,6 +77,7 @@ def run_peer(name: str, file: Path, ks: range) -> Outcome:
     from sklearn.metrics import calinski_harabasz_score, davies_bouldin_score
 
     warnings.simplefilter("ignore")
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # SuperKMeans prints advice from C++.
     rows, fit = np.load(file), PEERS[name]
     # scikit-learn would widen small types to float64, which is slower.
     rows = rows.astype(np.result_type(rows, "f4"), copy=False)

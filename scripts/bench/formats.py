@@ -70,6 +70,7 @@ def _sparse(is_ours: bool) -> tuple[float, float, np.ndarray]:
 
 def run(folder: Path) -> None:
     in_fresh_process(_write, folder)
+    in_fresh_process(_sweep, folder / "plain.zarr", {})  # Any compiling happens here.
     cases: dict[str, tuple[str, dict[str, Any]]] = {
         "plain Zarr": ("plain.zarr", {}),
         "a cube, bands first": ("cube.zarr", {"features": "band"}),
