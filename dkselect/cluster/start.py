@@ -8,6 +8,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+import dask
+
 from dkselect.cluster.here import thread_capacity, widest
 from dkselect.cluster.private import private_folder
 from dkselect.cluster.queue import WorkerJobs
@@ -22,6 +24,7 @@ log = logging.getLogger(__name__)
 
 _LOOPBACK = "127.0.0.1:0"
 _CONNECT_SECONDS = 10
+_MALLOC_LIMITS = ("MALLOC_TRIM_THRESHOLD_", "MALLOC_MMAP_THRESHOLD_")
 # A terminal sends Ctrl-C to the workers too, but it is the driver that should stop them.
 _IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
 
@@ -68,11 +71,31 @@ def started(settings: Cluster, plan: Plan) -> Iterator[Runtime]:
             runtime = _start_batch(settings, stack)
         else:
             log.info("Starting %d worker processes", capacity.processes)
+            stack.enter_context(_tuned_for_local())
             runtime = Workers(_start_scheduler(stack, capacity, host="127.0.0.1"))
         present = runtime.capacity()  # waits for the first worker
         if capacity is None:
             plan.check(present)
         yield runtime
+
+
+@contextmanager
+def _tuned_for_local() -> Iterator[None]:
+    """Dask's defaults suit clusters that change, and tasks that leak."""
+    import distributed  # noqa: F401  # It brings the defaults that are changed here.
+
+    key = "distributed.nanny.pre-spawn-environ"
+    # By default each freed buffer goes back to the system, and the next read faults it in again.
+    variables = dask.config.get(key) | dict.fromkeys(_MALLOC_LIMITS, 2**25 - 1)
+    before = {name: os.environ.get(name) for name in (*variables, "PYTHONHASHSEED")}
+    try:
+        unwanted = "distributed.scheduler.work-stealing", "distributed.worker.profile.enabled"
+        with dask.config.set({key: variables} | dict.fromkeys(unwanted, False)):
+            yield
+    finally:  # The nannies set them in this process, for their children to inherit.
+        for name, value in before.items():
+            os.environ.pop(name, None)
+            os.environ.update({name: value} if value else {})
 
 
 def _start_scheduler(stack: ExitStack, workers: Capacity | None = None, **options: Any) -> Any:

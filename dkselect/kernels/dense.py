@@ -48,7 +48,7 @@ class DenseRows(Rows):
         self, weights: np.ndarray, labels: np.ndarray, stack: Stack
     ) -> tuple[np.ndarray, np.ndarray]:
         mass, sums = np.zeros(len(stack.centers)), aligned_zeros(stack.strips.shape)
-        room = residuals.Room.of(128, self.n_features, len(stack))
+        room = residuals.Room.of(32 if self.n_features <= 64 else 128, self.n_features, len(stack))
         arguments = frozen(weights), frozen(labels), stack.strips, stack.bounds, room
         residuals.add_residuals(self._rows, *arguments, mass, sums)
         by_center = sums.reshape(len(sums), -1, DOUBLES).swapaxes(0, 1).reshape(len(mass), -1)

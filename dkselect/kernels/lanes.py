@@ -85,6 +85,20 @@ def load(_: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def load_doubles(_: Any, array: Any, index: Any) -> Any:
+    """`DOUBLES` values from ``array[index]`` on as float64, whichever floats the array has."""
+    lanes = Lanes(types.float64)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        stored = ir.VectorType(context.get_value_type(array.dtype), DOUBLES)
+        values = builder.load(_address(context, builder, signature, args, stored), align=1)
+        is_wide = array.dtype == lanes.dtype
+        return values if is_wide else builder.fpext(values, context.get_value_type(lanes))
+
+    return lanes(array, index), generate
+
+
+@intrinsic
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     """Write lanes from ``array[index]`` on; into an integer array, as whole numbers."""
 
@@ -171,6 +185,33 @@ def store_totals(_: Any, array: Any, index: Any, a: Any, b: Any, c: Any, d: Any)
         builder.store(totals, _address(context, builder, signature, args, totals.type), align=1)
 
     return types.none(array, index, a, b, c, d), generate
+
+
+@intrinsic
+def store_turned(_: Any, array: Any, index: Any, rows: Any, f: Any, origin: Any, unit: Any) -> Any:
+    """Write ``(rows[:SINGLES, f:f + DOUBLES] - origin) * unit``, transposed, as float32."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        single, narrow = ir.VectorType(ir.FloatType(), DOUBLES), []
+        source = context.make_array(rows)(context, builder, args[2])
+        for i in range(SINGLES):
+            item = cgutils.get_item_pointer(context, builder, rows, source, [args[3].type(i), args[3]])
+            row = builder.load(builder.bitcast(item, args[4].type.as_pointer()), align=1)
+            narrow.append(builder.fptrunc(builder.fmul(builder.fsub(row, args[4]), args[5]), single))
+        start = _address(context, builder, signature, args, single)
+        for half in range(SINGLES // DOUBLES):
+            square = narrow[half * DOUBLES :][:DOUBLES]
+            for size in (4, 2, 1):  # Swap ever smaller corners across the diagonal.
+                low = [j + (DOUBLES - size) * bool(j & size) for j in range(DOUBLES)]
+                for i in (i for i in range(DOUBLES) if not i & size):
+                    a, b = square[i], square[i + size]
+                    square[i] = _shuffle(builder, a, low, b)
+                    square[i + size] = _shuffle(builder, a, [j + size for j in low], b)
+            for i, column in enumerate(square):
+                at = _INDEX(i * SINGLES // DOUBLES + half)
+                builder.store(column, builder.gep(start, [at]), align=1)
+
+    return types.none(array, index, rows, f, origin, unit), generate
 
 
 def _define(instruction: str, *operators: Any) -> None:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dkselect.kernels.jit import kernel, routine, step
-from dkselect.kernels.lanes import SINGLES, all_less, full, if_less, load, store
+from dkselect.kernels.lanes import DOUBLES, SINGLES, all_less, full, if_less, load, store, store_turned
 from dkselect.kernels.tiles import Dense, aligned_zeros, fill_tile, squared_distance
 
 GROUP = 6  # centres that meet a panel together: their sums fill 12 of AVX2's 16 registers
@@ -62,7 +62,10 @@ def fill_panels(tile: np.ndarray, frame: Frame, panels: np.ndarray) -> None:
     n_features = panels.shape[1] - 1
     for p in range(panels.shape[0]):
         rows = tile[p * SINGLES :]
-        for f in range(n_features):
+        n_whole = n_features // DOUBLES * DOUBLES
+        for f in range(0, n_whole, DOUBLES):
+            store_turned(panels, (p, f, 0), rows, f, load(origin, (f,)), full(unit))
+        for f in range(n_whole, n_features):
             for lane in range(SINGLES):
                 panels[p, f, lane] = (rows[lane, f] - origin[f]) * unit
         norms = full(np.float32(0))

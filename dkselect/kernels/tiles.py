@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dkselect.kernels.jit import kernel, step
-from dkselect.kernels.lanes import DOUBLES, SINGLES, full, load, store, total
+from dkselect.kernels.lanes import DOUBLES, SINGLES, full, load, load_doubles, store, total
 
 
 class Dense(NamedTuple):
@@ -56,9 +56,15 @@ def fill_tile(rows: Dense, start: int, tile: np.ndarray) -> int:
     values, offset, factor, unit_norm = rows
     count = min(tile.shape[0], values.shape[0] - start)
     first = np.uint64(start)  # An unsigned index needs no test for counting from the end.
-    for i in range(count):
-        for f in range(values.shape[1]):
-            tile[i, f] = (values[first + np.uint64(i), f] - offset[f]) * factor[f]
+    n_whole = values.shape[1] // DOUBLES * DOUBLES
+    for i in range(count if n_whole else 0):
+        for f in range(0, n_whole, DOUBLES):
+            x = load_doubles(values, (start + i, f))
+            store(tile, (i, f), (x - load(offset, (f,))) * load(factor, (f,)))
+    for f in range(n_whole, values.shape[1]):
+        shift, stretch = offset[f], factor[f]
+        for i in range(count):
+            tile[i, f] = (values[first + np.uint64(i), f] - shift) * stretch
     if unit_norm:
         for i in range(count):
             squares = full(0.0)

@@ -10,17 +10,25 @@ import pandas as pd
 from dkselect.block import Block
 from dkselect.blocks import Blocks
 from dkselect.errors import InputError
+from dkselect.kernels.by_label import some_members
 from dkselect.kernels.stack import Stack
 from dkselect.statistics.clusters import Clusters, Distances, Residuals
 
 MAX_LABELS = 2**16
+_FEW = 1024
 
 
 def _number(labels: np.ndarray, place: str) -> tuple[np.ndarray, np.ndarray]:
-    """Codes from 0 in the order of first appearance, and the labels that they stand for."""
-    codes, names = pd.factorize(
-        labels.astype(object) if labels.dtype.kind in "SUT" else labels, use_na_sentinel=False
-    )
+    """Codes from 0, and the labels that they stand for, not all of which need occur."""
+    if labels.dtype.kind in "iu" and len(labels) and 0 <= labels.min() <= labels.max() < _FEW:
+        return labels, np.arange(labels.max() + 1, dtype=labels.dtype)  # They are codes already.
+    return _factorize(labels, place)
+
+
+def _factorize(labels: np.ndarray, place: str) -> tuple[np.ndarray, np.ndarray]:
+    """Codes in the order of first appearance."""
+    hashable = labels.astype(object) if labels.dtype.kind in "SUT" else labels
+    codes, names = pd.factorize(hashable, use_na_sentinel=False)
     if len(names) > MAX_LABELS:
         raise InputError(f"{place} has over {MAX_LABELS:,} distinct labels. Check the labels.")
     return codes, names
@@ -39,16 +47,15 @@ class Means:
 
     @classmethod
     def of(cls, block: Block, place: str) -> "Means":
-        n_dropped, counted = block.gaps.n_empty + block.gaps.n_partial, block.weights > 0
+        n_dropped = block.gaps.n_empty + block.gaps.n_partial
         codes, names = _number(block.given_labels, place)
-        if not counted.any():
+        labels = codes.astype(np.uint16)[None]
+        if not block.weights.any():
             nothing = np.empty((0, block.values.shape[1]))
             return cls(place, names[:0], np.empty(0), nothing, len(block), n_dropped)
         # About one of its own rows, a cluster without spread has exactly that row for its mean.
-        members = np.zeros(len(names), np.intp)
-        members[codes if counted.all() else codes[counted]] = np.flatnonzero(counted)
+        members = some_members(labels[0], block.weights, len(names))
         anchors = Stack([block.rows.dense(members)])
-        labels = codes.astype(np.uint16)[None]
         sums = Residuals(*block.rows.residual_sums(block.weights, labels, anchors))
         means, used = anchors.centers + sums.shifts, sums.mass > 0
         return cls(place, names[used], sums.mass[used], means[used], len(block), n_dropped)
@@ -56,7 +63,7 @@ class Means:
     @classmethod
     def merge(cls, parts: Sequence["Means"]) -> "Means":
         place = parts[0].place
-        codes, names = _number(np.concatenate([part.names for part in parts]), place)
+        codes, names = _factorize(np.concatenate([part.names for part in parts]), place)
         mass, means = (
             np.concatenate(x) for x in zip(*((p.mass, p.means) for p in parts), strict=True)
         )
@@ -70,8 +77,8 @@ class Means:
 def given_labels(block: Block, names: np.ndarray) -> np.ndarray:
     """The block's labels as indices into `names`; one that has no weight counts as the first."""
     codes, own = _number(block.given_labels, "")
-    indices = _number(np.concatenate([names, own]), "")[0][len(names) :]
-    return np.where(indices < len(names), indices, 0).astype(np.uint16)[codes][None]
+    indices = _factorize(np.concatenate([names, own]), "")[0][len(names) :]
+    return np.where(indices < len(names), indices, 0).astype(np.uint16).take(codes)[None]
 
 
 def _sum_distances(block: Block, names: Any, means: Stack) -> Distances | None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from dkselect.block import rows_of
 from dkselect.kernels.lottery import uniform_at
-from dkselect.kernels.pairs import sum_by_target
+from dkselect.kernels.by_label import sum_by_target
 from dkselect.kernels.rows import Rows, Scaling
 from dkselect.kernels.stack import Stack
 from dkselect.statistics.clusters import Clusters, Sums

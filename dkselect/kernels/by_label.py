@@ -1,4 +1,4 @@
-"""Sums of a matrix's rows by cluster, for many labellings at once."""
+"""Rows by their labels."""
 
 import numpy as np
 
@@ -23,3 +23,17 @@ def sum_by_target(
     sums = np.zeros((n_targets, rows.shape[1]))
     _add_rows(frozen(rows), frozen(weights), frozen(targets, np.int64), sums)
     return sums
+
+
+@kernel
+def _find_members(labels: np.ndarray, weights: np.ndarray, members: np.ndarray) -> None:
+    for i in range(len(labels)):
+        if weights[i] > 0:
+            members[labels[i]] = i
+
+
+def some_members(labels: np.ndarray, weights: np.ndarray, n_labels: int) -> np.ndarray:
+    """For each label, the index of a row that has it and has weight; 0 if there is none."""
+    members = np.zeros(n_labels, np.intp)
+    _find_members(frozen(labels), frozen(weights), members)
+    return members
