@@ -4,7 +4,9 @@ import logging
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +15,7 @@ from dkselect.block import Block
 from dkselect.blocks import Blocks
 from dkselect.cautions import cautions
 from dkselect.checkpoint import Checkpoint
-from dkselect.config import DEFAULT_CRITERIA, Config
+from dkselect.config import DEFAULT_CRITERIA, Config, Data
 from dkselect.criteria import CRITERIA
 from dkselect.criteria.base import Curve, Evidence
 from dkselect.errors import InputError
@@ -23,19 +25,22 @@ from dkselect.evidence.separation import MOST_K, look
 from dkselect.fit.coreset import Sketch, draw_all, draw_coreset
 from dkselect.fit.dask_ml import check_dask_ml, fit_with_dask_ml
 from dkselect.fit.refine import Fits, converge, measure
+from dkselect.fit.row_span import RowSpan, is_worth_rotating
 from dkselect.fit.search import search
 from dkselect.fit.space import FEWEST_CELLS, Space
 from dkselect.kernels.stack import Stack
-from dkselect.plan import batches
+from dkselect.plan import Plan, batches
 from dkselect.recommendation import Advice, recommend
 from dkselect.result import Model, Result
 from dkselect.runtime import Held
 from dkselect.sources.base import Dataset
+from dkselect.sources.opening import open_dataset
 from dkselect.statistics.clusters import Clusters
 from dkselect.statistics.pairwise import Pairwise, measure_pairs
 from dkselect.statistics.profile import Profile
 from dkselect.statistics.sample import Lottery, Sample
 from dkselect.statistics.survey import Survey, survey
+from dkselect.storage import Location
 
 log = logging.getLogger(__name__)
 
@@ -76,6 +81,30 @@ class Sweep:
     def run(self) -> Result:
         with self._stage("survey"):
             profile, pilot, warnings = self._survey()
+        is_fused = self.config.fit.method == "fused"
+        if is_fused and is_worth_rotating(self.blocks.dataset, profile.n_rows, self.config.k):
+            result = self._rotated(profile, pilot) or self._sweep(profile, pilot)
+        else:
+            result = self._sweep(profile, pilot)
+        return replace(result, warnings=warnings + result.warnings)
+
+    def _rotated(self, profile: Profile, pilot: Sample) -> Result | None:
+        """The same sweep on rows so few that the pilot has them all; None if that is not exact."""
+        span, data = RowSpan.of(pilot.rows(self.blocks.scaling)), Data(scale="none")
+        dataset = open_dataset(span.coordinates, data, Location(""), pilot.own_weights)
+        blocks = Blocks(dataset, data, Plan.of(dataset, self.config.k), self.runtime)
+        inner = Sweep(blocks, self.config)
+        found = survey(blocks, data, self._rng(_SURVEY))
+        result = inner._sweep(found.profile, found.pilot)
+        if span.has_tie(result.model.centers.values()):
+            return None
+        stack = Stack(list(result.model.centers.values()))
+        lifted = stack.split(span.subspace.lift(stack.centers))
+        centers = dict(zip(result.model.centers, lifted, strict=True))
+        self.timings |= inner.timings
+        return replace(result, **self._about_the_data(profile, centers, result.model.sizes))
+
+    def _sweep(self, profile: Profile, pilot: Sample) -> Result:
         with self._stage("sample"):
             coreset, space = self._sample(profile, pilot)
         fits, clusters = self._fit(profile, space)
@@ -95,20 +124,18 @@ class Sweep:
             picture = self.runtime.call(preview, coreset, space, scaling, centers, total_ss)
         table = _table(self.config.k, fits, clusters, curves)
         choices = {name: curve.pick for name, curve in curves.items()}
+        all_centers = {1: profile.mean[None]} | {k: fit.centers for k, fit in fits.items()}
+        sizes = {1: np.array([profile.weight])} | {k: each.mass for k, each in clusters.items()}
         return Result(
             table,
             choices,
             advice.k,
             advice.confidence,
             advice.reason,
-            warnings + cautions(table, choices, advice.k, profile.weight, self.config.fit.method),
-            profile.n_rows,
-            profile.n_dropped,
-            self._model(profile, fits, clusters),
-            picture,
-            self.config.public(),
-            list(self.blocks.dataset.left_out),
-            self.timings,
+            cautions(table, choices, advice.k, profile.weight, self.config.fit.method),
+            preview=picture,
+            settings=self.config.public(),
+            **self._about_the_data(profile, all_centers, sizes),
         )
 
     @contextmanager
@@ -193,15 +220,19 @@ class Sweep:
         seen = self.runtime.call(look, coreset, space, found, starts)
         return recommend(curves, seen, max(self.config.k))
 
-    def _model(self, profile: Profile, fits: Fits, clusters: Mapping[int, Clusters]) -> Model:
-        return Model(
-            {1: profile.mean[None]} | {k: fit.centers for k, fit in fits.items()},
-            {1: np.array([profile.weight])} | {k: each.mass for k, each in clusters.items()},
-            self.blocks.scaling,
-            profile.deviations,
-            self.blocks.layout.feature_names,
-            self.blocks.dataset.reading,
-        )
+    def _about_the_data(
+        self, profile: Profile, centers: dict[int, np.ndarray], sizes: dict[int, np.ndarray]
+    ) -> dict[str, Any]:
+        """The fields of a `Result` that are in terms of the data's own rows and features."""
+        dataset, scaling = self.blocks.dataset, self.blocks.scaling
+        names = dataset.layout.feature_names
+        return {
+            "model": Model(centers, sizes, scaling, profile.deviations, names, dataset.reading),
+            "n_rows": profile.n_rows,
+            "n_dropped": profile.n_dropped,
+            "columns_left_out": list(dataset.left_out),
+            "timings": self.timings,
+        }
 
 
 def _table(

@@ -46,14 +46,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("families", nargs="*", help=f"of: {', '.join(FAMILIES)}")
     parser.add_argument("--seed", type=int, default=2027)
-    parser.add_argument("--cases", type=int, default=25, help="a family; 4 times for mixtures")
+    parser.add_argument("--cases", type=int, default=10, help="a family; 10 times for mixtures")
     parser.add_argument("--all", action="store_true", help="every criterion, not the default ones")
     parser.add_argument("--no-loop", dest="loop", action="store_false", help="skip scikit-learn")
     options = parser.parse_args()
     outcomes = [
         {"family": name} | trial(*FAMILIES[name](np.random.default_rng([options.seed, i])), options)
         for name in options.families or FAMILIES
-        for i in range(options.cases * (4 if name == "mixtures" else 1))
+        for i in range(options.cases * (10 if name == "mixtures" else 1))
     ]
     table = pd.DataFrame(outcomes).set_index("family").astype(float)
     shares = table.groupby("family", sort=False).mean()

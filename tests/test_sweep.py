@@ -153,6 +153,14 @@ def test_clusters_with_no_spread_win_and_larger_k_have_no_score(n_features):
         selection.centers(6)
 
 
+def test_a_few_very_wide_rows_keep_their_scaling_gaps_and_duplicates():
+    rows = np.repeat(blobs(5, 400), 3, axis=0) * np.arange(1, 401)
+    rows[0, 0] = np.nan
+    selection = select_k(rows, "2..7", scale="standard")
+    assert (selection.n_dropped, selection.table["calinski_harabasz"][5]) == (1, np.inf)
+    np.testing.assert_allclose(selection.centers(5)[selection.predict(rows, 5)[1:]], rows[1:])
+
+
 def test_constant_data_is_refused():
     with pytest.raises(InputError, match="fewer than 2 distinct rows"):
         select_k(np.full((50, 3), 0.1))

@@ -15,6 +15,7 @@ from dkselect.kernels.tiles import new_tile
 
 _RANKS = (24, 128)
 _SPARE = 8  # components beyond k
+_FEW_VALUES = 2**14  # too few for a projection to save time
 _TILE = 2**17  # values projected at a time
 
 
@@ -32,7 +33,7 @@ class Subspace:
         """Room for `k` clusters, by randomised subspace iteration (Halko and others, 2011)."""
         n_features = rows.values.shape[1]
         rank = min(max(k + _SPARE, _RANKS[0]), _RANKS[1])
-        if n_features <= 2 * rank:
+        if n_features <= 2 * rank or len(rows) * n_features <= _FEW_VALUES:
             return cls(np.zeros(n_features), None)
         values, shares = rows.scaled(slice(None)), weights / weights.sum()
         with one_blas_thread():

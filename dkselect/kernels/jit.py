@@ -46,7 +46,7 @@ class _CompileNotice(event.Listener):
     given = False
 
     def on_start(self, event: Any) -> None:
-        if not self.given and event.data["dispatcher"].__module__.startswith(__package__):
+        if not self.given and str(event.data["dispatcher"].__module__).startswith(__package__):
             self.given = True
             log.warning("Compiling kernels for this processor: up to 20 s, on first use only")
 

@@ -195,9 +195,13 @@ def store_turned(_: Any, array: Any, index: Any, rows: Any, f: Any, origin: Any,
         single, narrow = ir.VectorType(ir.FloatType(), DOUBLES), []
         source = context.make_array(rows)(context, builder, args[2])
         for i in range(SINGLES):
-            item = cgutils.get_item_pointer(context, builder, rows, source, [args[3].type(i), args[3]])
+            item = cgutils.get_item_pointer(
+                context, builder, rows, source, [args[3].type(i), args[3]]
+            )
             row = builder.load(builder.bitcast(item, args[4].type.as_pointer()), align=1)
-            narrow.append(builder.fptrunc(builder.fmul(builder.fsub(row, args[4]), args[5]), single))
+            narrow.append(
+                builder.fptrunc(builder.fmul(builder.fsub(row, args[4]), args[5]), single)
+            )
         start = _address(context, builder, signature, args, single)
         for half in range(SINGLES // DOUBLES):
             square = narrow[half * DOUBLES :][:DOUBLES]

@@ -10,7 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dkselect.kernels.jit import kernel, routine, step
-from dkselect.kernels.lanes import DOUBLES, SINGLES, all_less, full, if_less, load, store, store_turned
+from dkselect.kernels.lanes import (
+    DOUBLES,
+    SINGLES,
+    all_less,
+    full,
+    if_less,
+    load,
+    store,
+    store_turned,
+)
 from dkselect.kernels.tiles import Dense, aligned_zeros, fill_tile, squared_distance
 
 GROUP = 6  # centres that meet a panel together: their sums fill 12 of AVX2's 16 registers

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from dkselect.block import rows_of
-from dkselect.kernels.lottery import uniform_at
 from dkselect.kernels.by_label import sum_by_target
+from dkselect.kernels.lottery import uniform_at
 from dkselect.kernels.rows import Rows, Scaling
 from dkselect.kernels.stack import Stack
 from dkselect.statistics.clusters import Clusters, Sums

@@ -38,7 +38,6 @@ def _sweep(path: Path, cluster: dict[str, Any], n_runs: int = 3) -> dict[str, An
             "peak": max(map(peak_mb, workers)),
             "reads": blocks.n_reads,
             "table": result.table,
-            "stages": result.timings,
         }
 
 
