@@ -5,7 +5,7 @@ data:
   path: data/features.zarr    # relative to this file
 k: 2..20                      # both ends included; or [3, 5, 8]; or 10..200..10
 seed: 0
-criteria: all                 # the default, at an eighth of the time or less: davies_bouldin,
+criteria: all                 # by default only the quick ones: davies_bouldin,
                               # calinski_harabasz and elbow
 output:
   path: results/laptop

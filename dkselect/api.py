@@ -53,6 +53,8 @@ def select_k(
     >>> select_k(X, k=range(2, 11)).choices
     {'davies_bouldin': 4, 'calinski_harabasz': 4, 'elbow': 4}
     """
+    if sample_weight is None and not is_path(data.get("weights", "")):
+        sample_weight = data.pop("weights")  # an array, which no configuration can hold
     settings = {"k": k, "seed": seed, "criteria": criteria, "fit.method": method}
     source = {"path": X if is_path(X) else None} | data
     config = load_config(None, settings | {"cluster.memory": memory, "data": source})

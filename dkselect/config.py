@@ -243,10 +243,11 @@ class Config(Section):
 
     def public(self) -> dict[str, Any]:
         """The settings as the results record them: no secrets, and no place to write to."""
-        settings = self.model_dump(mode="json", exclude={"output": {"path", "storage_options"}})
+        left_out = {"data": {"storage_options"}, "output": {"path", "storage_options"}}
+        settings = self.model_dump(mode="json", exclude=left_out)
         data = settings["data"]
         data["path"] = data["path"] and shown_url(data["path"])
-        data["storage_options"] = public_options(data["storage_options"])
+        data["storage_options"] = public_options(self.data.storage_options)
         settings["k"] = format_k(self.k)
         settings["cluster"] = _scrubbed(self.cluster.model_dump(mode="json", exclude_defaults=True))
         settings["cluster"]["kind"] = self.cluster.kind

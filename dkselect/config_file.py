@@ -68,7 +68,9 @@ def _flatten(settings: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
     for name, value in settings.items():
         before, verbatim, after = f"{prefix}{name}".partition(_VERBATIM)
         key = plain_word(before) + verbatim + after
-        flat |= _flatten(value, f"{key}.") if isinstance(value, Mapping) and value else {key: value}
+        # An option's own keys, such as HTCondor's directives, are not ours to respell.
+        is_section = isinstance(value, Mapping) and value and not re.search(r"options\.", key)
+        flat |= _flatten(value, f"{key}.") if is_section else {key: value}
     return flat
 
 
@@ -87,8 +89,8 @@ def _nest(flat: dict[str, Any]) -> dict[str, Any]:
         *sections, name = key.split(".")
         place = nested
         for section in sections:
-            if not isinstance(place.get(section), dict):
-                place[section] = {}
+            inner = place.get(section)
+            place[section] = dict(inner) if isinstance(inner, Mapping) else {}
             place = place[section]
         place[name] = value
     return nested

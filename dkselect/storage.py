@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import fsspec
 
-from dkselect.errors import InputError, require
+from dkselect.errors import InputError, RunError, require
 from dkselect.redaction import shown_url
 
 log = logging.getLogger(__name__)
@@ -97,30 +97,38 @@ class Location:
                 time.sleep(pause)
         return request()
 
+    def _request(self, request: Callable[[], T]) -> T:
+        try:
+            return self.retry(request)
+        except (OSError, InputError):
+            raise
+        except Exception as error:  # Each store's client has exceptions of its own.
+            raise RunError(f"Cannot reach {self}: {error}. Check the storage options.") from None
+
     def exists(self) -> bool:
-        return self.retry(lambda: self.fs.exists(self.path))
+        return self._request(lambda: self.fs.exists(self.path))
 
     def read(self) -> bytes:
-        return self.retry(lambda: self.fs.cat_file(self.path))
+        return self._request(lambda: self.fs.cat_file(self.path))
 
     def write(self, content: bytes) -> None:
-        self.retry(lambda: self.fs.pipe_file(self.path, content))
+        self._request(lambda: self.fs.pipe_file(self.path, content))
 
     def move(self, target: "Location") -> None:
         """Move a file or folder. A file replaces the target in one step."""
         if self.is_local:
             os.replace(self.url, target.url)
         else:
-            self.retry(lambda: self.fs.copy(self.path, target.path, recursive=self._is_folder()))
+            self._request(lambda: self.fs.copy(self.path, target.path, recursive=self._is_folder()))
             self.remove()
 
     def remove(self) -> None:
         if self.exists():
-            self.retry(lambda: self.fs.rm(self.path, recursive=True))
+            self._request(lambda: self.fs.rm(self.path, recursive=True))
 
     def files(self) -> dict[str, dict[str, Any]]:
         """Every file at or below this location, by path, with the store's details."""
-        return self.retry(lambda: self.fs.find(self.path, detail=True))
+        return self._request(lambda: self.fs.find(self.path, detail=True))
 
     def _is_folder(self) -> bool:
         return self.fs.isdir(self.path)

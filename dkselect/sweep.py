@@ -81,15 +81,14 @@ class Sweep:
     def run(self) -> Result:
         with self._stage("survey"):
             profile, pilot, warnings = self._survey()
-        is_fused = self.config.fit.method == "fused"
-        if is_fused and is_worth_rotating(self.blocks.dataset, profile.n_rows, self.config.k):
-            result = self._rotated(profile, pilot) or self._sweep(profile, pilot)
-        else:
-            result = self._sweep(profile, pilot)
+        result = self._rotated(profile, pilot) or self._sweep(profile, pilot)
         return replace(result, warnings=warnings + result.warnings)
 
     def _rotated(self, profile: Profile, pilot: Sample) -> Result | None:
-        """The same sweep on rows so few that the pilot has them all; None if that is not exact."""
+        """The same sweep on a few wide rows, all in the pilot; None if that is slow or inexact."""
+        is_fused = self.config.fit.method == "fused"
+        if not (is_fused and is_worth_rotating(self.blocks.dataset, profile.n_rows, self.config.k)):
+            return None
         span, data = RowSpan.of(pilot.rows(self.blocks.scaling)), Data(scale="none")
         dataset = open_dataset(span.coordinates, data, Location(""), pilot.own_weights)
         blocks = Blocks(dataset, data, Plan.of(dataset, self.config.k), self.runtime)

@@ -40,7 +40,7 @@ class RowSpan:
         origin, n_rows = values[0].copy(), len(values)
         with one_blas_thread():  # This QR is several times as fast as NumPy's on a tall matrix.
             factors, blocks, _ = lapack.dgeqrt(min(n_rows, 32), (values - origin).T, True)
-            axes, _ = lapack.dgemqrt(factors, blocks, np.eye(*factors.shape, order="F"))
+            axes, _ = lapack.dgemqrt(factors, blocks, np.eye(n_rows, len(factors)).T)
         return cls(Subspace(origin, axes), np.triu(factors[:n_rows]).T[like])
 
     def has_tie(self, sets: Iterable[np.ndarray]) -> bool:

@@ -57,9 +57,8 @@ def _delimiter(lines: list[str]) -> str:
 
 
 def _values(cells: Iterable[str]) -> np.ndarray:
-    return pd.to_numeric(
-        pd.Series(list(cells), dtype=str).str.replace(",", "."), errors="coerce"
-    ).to_numpy(float)
+    plain = [cell.replace(",", ".") for cell in cells]
+    return np.asarray(pd.to_numeric(plain, errors="coerce"), float)
 
 
 def _is_data(cells: list[str], below: pd.DataFrame) -> bool:
@@ -75,12 +74,40 @@ def _is_data(cells: list[str], below: pd.DataFrame) -> bool:
     if {np.sign(step) for step in steps} not in ({1}, {-1}):
         return True
     others = _values(below.to_numpy().ravel()).reshape(below.shape)
-    are_far = abs(values - np.fmin.reduce(others)) > 2 * (
-        np.fmax.reduce(others) - np.fmin.reduce(others)
-    )
+    low, high = np.fmin.reduce(others), np.fmax.reduce(others)
+    are_far = abs(values - (low + high) / 2) > 2 * (high - low)
     are_odd = are_whole and below.map(str.isdigit).all(axis=1).mean() < 0.02
     is_count = numbers[0] == "0" and steps == {1} and are_whole
     return not (are_far.all() or are_odd or is_count)
+
+
+def _rows_above_data(numbers: pd.DataFrame) -> int:
+    """`numbers` are the cells of the numeric columns. Without any, the first row is the header."""
+    for i in range(len(numbers) - 1 if numbers.shape[1] else 0):
+        if _is_data(list(numbers.iloc[i]), numbers.iloc[i + 1 :: len(numbers) // 200 + 1]):
+            return i
+    return max(len(numbers) - 1, 1) if numbers.shape[1] else 1
+
+
+def _find_header(
+    records: dict[int, list[str]], above: pd.DataFrame, start: int, place: str
+) -> tuple[list[str], int]:
+    """The columns' names, and the lines before the data, from the full rows `above` it."""
+    width = above.shape[1]
+    if len(above):  # The header is the fullest row after any blank line; the rest are titles.
+        gaps = [at for at in above.index[1:] if at - 1 not in records]
+        fullness = (above.loc[max(gaps, default=0) :] != "").sum(axis=1)
+        at = fullness.idxmax() if fullness.max() > 2 else fullness[::-1].idxmax()
+        return records[at], min((x for x in records if x > at), default=at + 1)
+    last = [[], *(cells for at, cells in records.items() if at < start)][-1]
+    if len(last) == width - 1 > 1:  # R names no column of row names.
+        return ["", *last], start
+    if len(last) > max(2, width // 2):
+        raise InputError(
+            f"{place}: the line above the data has {len(last)} cells, but the rows have {width}. "
+            "Check the header, and that no number has an unquoted comma."
+        )
+    return [""] * width, start
 
 
 def find_dialect(lines: list[str], place: str) -> Dialect:
@@ -99,30 +126,8 @@ def find_dialect(lines: list[str], place: str) -> Dialect:
     )
     lower = rows.iloc[len(rows) // 2 :]
     numeric = [i for i in rows if (lower[i] != "").any() and is_numeric(lower[i])]
-
-    # Above the data, the header is the fullest row after any blank line; the rest are titles.
-    first, below = 0, lower[numeric].head(200)
-    while first < len(rows) - 1 and not _is_data(list(rows.iloc[first][numeric]), below):
-        first += 1
-    if not numeric:
-        first = 1
-    header = [""] * width
-    if first:
-        above = rows.iloc[:first]
-        gaps = [at for at in above.index[1:] if at - 1 not in records]
-        fullness = (above.loc[max(gaps, default=0) :] != "").sum(axis=1)
-        at = fullness.idxmax() if fullness.max() > 2 else fullness[::-1].idxmax()
-        header, n_lines_before = records[at], min([x for x in records if x > at], default=at + 1)
-    else:
-        n_lines_before = rows.index[0]
-        earlier = [cells for at, cells in records.items() if at < n_lines_before]
-        if earlier and len(earlier[-1]) == width - 1 > 1:  # R names no column of row names.
-            header = ["", *earlier[-1]]
-        elif earlier and len(earlier[-1]) > max(2, width // 2):
-            raise InputError(
-                f"{place}: the line above the data has {len(earlier[-1])} cells, but the rows have "
-                f"{width}. Check the header, and that no number has an unquoted comma."
-            )
+    above = rows.iloc[: _rows_above_data(rows[numeric])]
+    header, n_lines_before = _find_header(records, above, rows.index[0], place)
     prefix = "Unnamed: " if any(header) else "column_"
     names = tuple(name or f"{prefix}{i}" for i, name in enumerate(header))
     body = rows[rows.index >= n_lines_before]

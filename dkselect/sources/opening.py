@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dkselect.config import Data
-from dkselect.errors import InputError, require, suggestion
+from dkselect.errors import InputError, RunError, require, suggestion
 from dkselect.sources.base import Dataset, Source
 from dkselect.sources.cube import Cube, Variable, companion, feature_axes, sized
 from dkselect.sources.labelled import check_alignment, open_xarray, xarray_variable
@@ -54,7 +54,7 @@ def locate(path: Any, data: Data) -> Location:
         location.fs.info(location.path)  # `exists` is also false where access is refused.
     except FileNotFoundError:
         pass
-    except InputError:
+    except (InputError, RunError):
         raise
     except Exception as error:  # Each store's client has exceptions of its own.
         remedy = "the path" if location.is_local else "the URL and data.storage_options"

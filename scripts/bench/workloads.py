@@ -101,7 +101,9 @@ WORKLOADS = {
     "many-k": Workload(lambda: blobs(50_000, 20, 60, 3), range(2, 101)),
     "long": Workload(lambda: blobs(30_000_000, 2, 6, 1), TEN, peers=("faiss",)),
     "square": Workload(lambda: blobs(1000, 1000, 7, 10), TWENTY, is_quick=True),
-    "short": Workload(lambda: blobs(100, 10_000, 5, 10), TWENTY, is_quick=True),
+    "short": Workload(  # SuperKMeans would take most of a minute for each k.
+        lambda: blobs(100, 10_000, 5, 10), TWENTY, is_quick=True, peers=Workload.peers[:3]
+    ),
     "embeddings": Workload(embeddings, TWENTY, is_held_out=True),
     "high-k": Workload(lambda: blobs(150_000, 8, 100, 1.2), range(80, 121), is_held_out=True),
     "gaussian": Workload(lambda: noise("normal", 40_000, 64), TEN, is_held_out=True),

@@ -159,3 +159,9 @@ def test_labels_in_another_order_are_refused(cli, table):
         "score", "t.csv", "--labels", "labels.csv", "--set", "data.id=customer_id", status=2
     )
     assert "different customer_id in row 0" in error.stderr
+
+
+def test_the_first_row_of_a_sorted_file_without_a_header_is_data():
+    rows = np.repeat([[0, 50], [500, 900]], 300, axis=0) + np.random.default_rng(0).random((600, 2))
+    np.savetxt("t.csv", rows, delimiter=",")
+    assert select_k("t.csv", [2]).n_rows == 600
