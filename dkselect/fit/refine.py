@@ -21,8 +21,15 @@ from dkselect.statistics.clusters import (
 
 log = logging.getLogger(__name__)
 
-TOLERANCE = 5e-4  # A fit has converged when a pass lowers its inertia by less than this share.
 MOST_PASSES = 50
+
+
+def tolerance(n_features: int) -> float:
+    """A fit has converged when a pass lowers its inertia by less than this share.
+
+    Wide rows were searched in a projection, so for them the passes have more left to do.
+    """
+    return 5e-4 if n_features <= 64 else 1e-4
 
 
 @dataclass(frozen=True)
@@ -45,7 +52,9 @@ class Fit:
         shifts = residuals.shifts
         gain = np.einsum("cf,cf->", shifts, residuals.sums)
         fit = replace(
-            self, n_iter=self.n_iter + 1, converged=bool(gain <= TOLERANCE * self.inertia)
+            self,
+            n_iter=self.n_iter + 1,
+            converged=bool(gain <= tolerance(shifts.shape[1]) * self.inertia),
         )
         if is_used.sum() == k and (fit.converged or fit.n_iter >= MOST_PASSES):
             return fit.stopped(residuals)

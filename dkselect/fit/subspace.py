@@ -13,7 +13,7 @@ from dkselect.kernels.lloyd import Points
 from dkselect.kernels.rows import Rows
 from dkselect.kernels.tiles import new_tile
 
-_RANKS = (24, 128)
+_RANKS = (32, 128)
 _SPARE = 8  # components beyond k
 _FEW_VALUES = 2**14  # too few for a projection to save time
 _TILE = 2**17  # values projected at a time

@@ -85,7 +85,7 @@ class Workload:
     make: Callable[[], np.ndarray]
     ks: range
     is_quick: bool = False
-    is_held_out: bool = False  # not run while the code was tuned
+    is_held_out: bool = False  # first run after the tuning
     peers: tuple[str, ...] = ("scikit-learn", "intelex", "faiss", "superkmeans")
 
 
