@@ -51,7 +51,7 @@ def run(folder: Path, names: Sequence[str]) -> None:
             ratios[column].append(found[column])
         inertia = ours.inertia / loop.inertia if loop else None
         row(
-            name + "*" * workload.is_held_out,
+            name + "†" * workload.is_held_out,
             f"{len(rows):,} × {rows.shape[1]:,} {rows.dtype}, {ks[0]}..{ks[-1]}",
             ours.seconds,
             ours.peak_mb,
