@@ -1,6 +1,6 @@
 """A result as files, and back. docs/results.md describes the format."""
 
-import io
+import csv
 import json
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -104,6 +104,18 @@ def _read_model(location: Location) -> tuple[Model, Preview]:
     return model, Preview(*(read(f"preview/{name}") for name in ("points", "labels", "shares")))
 
 
+def _read_table(location: Location) -> pd.DataFrame:
+    """With Python's own `float`, which reads back every bit; pandas' parser need not."""
+
+    def parse(cell: str) -> Any:
+        if cell in ("True", "False"):
+            return cell == "True"
+        return int(cell) if cell.isdigit() else float(cell or "nan")
+
+    names, *rows = csv.reader(location.read().decode().splitlines())
+    return pd.DataFrame([list(map(parse, row)) for row in rows], columns=names).set_index("k")
+
+
 def read_result(folder: Location) -> Result:
     if not (folder / SUMMARY).exists():
         raise InputError(
@@ -117,10 +129,9 @@ def read_result(folder: Location) -> Result:
                 f"{folder} has format {summary['format_version']}, and this dkselect reads up to "
                 f"{FORMAT_VERSION}. Upgrade dkselect."
             )
-        text = io.BytesIO((folder / "results.csv").read())
         model, preview = _read_model(folder / "model.zarr")
         return Result(
-            table=pd.read_csv(text, index_col="k", float_precision="round_trip"),
+            table=_read_table(folder / "results.csv"),
             model=model,
             preview=preview,
             settings=yaml.safe_load((folder / "config.yaml").read()),
