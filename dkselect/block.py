@@ -50,6 +50,10 @@ class Gaps:
     n_partial: int = 0  # rows with some
     by_feature: Any = 0  # for each feature, the partial rows that lack it
 
+    @property
+    def n_dropped(self) -> int:
+        return self.n_empty + self.n_partial
+
 
 @dataclass(frozen=True)
 class Block:

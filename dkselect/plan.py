@@ -23,6 +23,7 @@ _BATCH_VALUES = 2**24  # in the centres that share a pass
 _BATCH_SETS = 100
 _MERGE_VALUES = 2**22  # in the partial sums that one task merges
 _SAMPLE_ROWS = (2**16, 2**18)
+_ROWS_PER_CENTER = 1200  # The means of fewer are too noisy for the first pass to be the last.
 _SAMPLE_VALUES = (2**22, 2**24)  # usually, and at most
 
 _PROCESS_BYTES = 300 * MB  # Python and the libraries
@@ -90,7 +91,8 @@ def _block_rows(source: Source, sum_values: int) -> int:
 
 def _sample_rows(source: Source, k: int) -> int:
     usual, most = (values / source.values_per_row for values in _SAMPLE_VALUES)
-    rows = min(_clip(min(source.layout.n_rows / 32, usual), _SAMPLE_ROWS), int(most))
+    wanted = max(source.layout.n_rows / 32, _ROWS_PER_CENTER * k)
+    rows = min(_clip(min(wanted, usual), _SAMPLE_ROWS), int(most))
     return max(rows, 32 * k, 2048)
 
 

@@ -55,18 +55,22 @@ class Runtime(ABC):
     def as_default(self) -> AbstractContextManager[Any]:
         """A context in which Dask collections compute here."""
 
-    def fan_out(self, function: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> list[T]:
+    def fan_out_and_hold(
+        self, function: Callable[..., Any], calls: Iterable[tuple[Any, ...]]
+    ) -> list[Held]:
         """Call `function` with each tuple of arguments, as one task each."""
         name = unique(function.__name__.strip("_"))
         graph = {(name, i): Task((name, i), function, *args) for i, args in enumerate(calls)}
-        return self.fetch(self.hold(graph, list(graph)))
+        return self.hold(graph, list(graph))
+
+    def fan_out(self, function: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> list[T]:
+        return self.fetch(self.fan_out_and_hold(function, calls))
 
     def call(self, function: Callable[..., T], *args: Any) -> T:
         return self.fan_out(function, [args])[0]
 
     def call_and_hold(self, function: Callable[..., Any], *args: Any) -> Held:
-        key = unique(function.__name__.strip("_"))
-        return self.hold({key: Task(key, function, *args)}, [key])[0]
+        return self.fan_out_and_hold(function, [args])[0]
 
 
 class Threads(Runtime):

@@ -4,12 +4,10 @@ import logging
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from dkselect.block import Block
 from dkselect.blocks import Blocks
@@ -22,25 +20,26 @@ from dkselect.errors import InputError
 from dkselect.evidence.preview import preview
 from dkselect.evidence.references import measure_references
 from dkselect.evidence.separation import MOST_K, look
-from dkselect.fit.coreset import Sketch, draw_all, draw_coreset
+from dkselect.fit.coreset import Sketch, draw_coreset
 from dkselect.fit.dask_ml import check_dask_ml, fit_with_dask_ml
+from dkselect.fit.lift import lift
 from dkselect.fit.refine import Fits, converge, measure
 from dkselect.fit.row_span import RowSpan, is_worth_rotating
 from dkselect.fit.search import search
-from dkselect.fit.space import FEWEST_CELLS, Space
+from dkselect.fit.space import FEW_ROWS, prepare_space
 from dkselect.kernels.stack import Stack
 from dkselect.plan import Plan, batches
 from dkselect.recommendation import Advice, recommend
-from dkselect.result import Model, Result
+from dkselect.result import Model, Preview, Result
 from dkselect.runtime import Held
 from dkselect.sources.base import Dataset
-from dkselect.sources.opening import open_dataset
+from dkselect.sources.cube import in_memory
 from dkselect.statistics.clusters import Clusters
 from dkselect.statistics.pairwise import Pairwise, measure_pairs
 from dkselect.statistics.profile import Profile
-from dkselect.statistics.sample import Lottery, Sample
+from dkselect.statistics.sample import Lottery, Sample, draw_evenly
 from dkselect.statistics.survey import Survey, survey
-from dkselect.storage import Location
+from dkselect.table import tabulate
 
 log = logging.getLogger(__name__)
 
@@ -68,6 +67,18 @@ def _check_k(config: Config, n_rows: float, fact: str) -> None:
         raise InputError(f"k goes up to {max(config.k)}, but {fact}, and k must be less. {remedy}.")
 
 
+@dataclass(frozen=True)
+class _Findings:
+    """All that does not change when the rows are rotated, but for the `centers`."""
+
+    centers: dict[int, np.ndarray]
+    fits: Fits
+    clusters: dict[int, Clusters]
+    curves: dict[str, Curve]
+    advice: Advice
+    preview: Preview
+
+
 class Sweep:
     """One run over the blocks."""
 
@@ -81,32 +92,38 @@ class Sweep:
     def run(self) -> Result:
         with self._stage("survey"):
             profile, pilot, warnings = self._survey()
-        result = self._rotated(profile, pilot) or self._sweep(profile, pilot)
-        return replace(result, warnings=warnings + result.warnings)
+        found = self._examine_rotated(profile, pilot) or self._examine(profile, pilot)
+        config, dataset, advice = self.config, self.blocks.dataset, found.advice
+        table = tabulate(config.k, found.fits, found.clusters, found.curves)
+        choices = {name: curve.pick for name, curve in found.curves.items()}
+        model = Model(
+            {1: profile.mean[None]} | found.centers,
+            {1: np.array([profile.weight])} | {k: x.mass for k, x in found.clusters.items()},
+            self.blocks.scaling,
+            profile.deviations,
+            dataset.layout.feature_names,
+            dataset.reading,
+        )
+        return Result(
+            table,
+            choices,
+            advice.k,
+            advice.confidence,
+            advice.reason,
+            warnings + cautions(table, choices, advice.k, profile.weight, config.fit.method),
+            profile.n_rows,
+            profile.gaps.n_dropped,
+            model,
+            found.preview,
+            config.public(),
+            list(dataset.left_out),
+            self.timings,
+        )
 
-    def _rotated(self, profile: Profile, pilot: Sample) -> Result | None:
-        """The same sweep on a few wide rows, all in the pilot; None if that is slow or inexact."""
-        is_fused = self.config.fit.method == "fused"
-        if not (is_fused and is_worth_rotating(self.blocks.dataset, profile.n_rows, self.config.k)):
-            return None
-        span, data = RowSpan.of(pilot.rows(self.blocks.scaling)), Data(scale="none")
-        dataset = open_dataset(span.coordinates, data, Location(""), pilot.own_weights)
-        blocks = Blocks(dataset, data, Plan.of(dataset, self.config.k), self.runtime)
-        inner = Sweep(blocks, self.config)
-        found = survey(blocks, data, self._rng(_SURVEY))
-        result = inner._sweep(found.profile, found.pilot)
-        if span.has_tie(result.model.centers.values()):
-            return None
-        stack = Stack(list(result.model.centers.values()))
-        lifted = stack.split(span.subspace.lift(stack.centers))
-        centers = dict(zip(result.model.centers, lifted, strict=True))
-        self.timings |= inner.timings
-        return replace(result, **self._about_the_data(profile, centers, result.model.sizes))
-
-    def _sweep(self, profile: Profile, pilot: Sample) -> Result:
+    def _examine(self, profile: Profile, pilot: Sample) -> _Findings:
         with self._stage("sample"):
             coreset, space = self._sample(profile, pilot)
-        fits, clusters = self._fit(profile, space)
+        fits, clusters = self._fit(profile, coreset, space)
         if not fits:
             raise InputError(
                 f"No k has a score: the data has fewer than "
@@ -118,24 +135,26 @@ class Sweep:
             curves: dict[str, Curve] = {name: CRITERIA[name].curve(evidence) for name in names}
             advice = self._advise(coreset, space, fits, clusters, curves)
             curves = {name: curves[name] for name in self.config.criteria}
-            scaling = self.blocks.scaling
-            centers, total_ss = fits[advice.k].centers, profile.squares.sum()
-            picture = self.runtime.call(preview, coreset, space, scaling, centers, total_ss)
-        table = _table(self.config.k, fits, clusters, curves)
-        choices = {name: curve.pick for name, curve in curves.items()}
-        all_centers = {1: profile.mean[None]} | {k: fit.centers for k, fit in fits.items()}
-        sizes = {1: np.array([profile.weight])} | {k: each.mass for k, each in clusters.items()}
-        return Result(
-            table,
-            choices,
-            advice.k,
-            advice.confidence,
-            advice.reason,
-            cautions(table, choices, advice.k, profile.weight, self.config.fit.method),
-            preview=picture,
-            settings=self.config.public(),
-            **self._about_the_data(profile, all_centers, sizes),
-        )
+            centers = {k: fit.centers for k, fit in fits.items()}
+            scaling, total_ss = self.blocks.scaling, profile.squares.sum()
+            picture = self.runtime.call(
+                preview, coreset, space, scaling, centers[advice.k], total_ss
+            )
+        return _Findings(centers, fits, clusters, curves, advice, picture)
+
+    def _examine_rotated(self, profile: Profile, pilot: Sample) -> _Findings | None:
+        """The same for a few wide rows, all in the pilot; None if that is slow or inexact."""
+        is_fused = self.config.fit.method == "fused"
+        if not (is_fused and is_worth_rotating(self.blocks.dataset, profile.n_rows, self.config.k)):
+            return None
+        span, data = RowSpan.of(pilot.rows(self.blocks.scaling), pilot.weights), Data(scale="none")
+        dataset = in_memory(span.coordinates, span.weights)
+        blocks = Blocks(dataset, data, Plan.of(dataset, self.config.k), self.runtime)
+        inner = Sweep(blocks, self.config)
+        found = inner._examine(*survey(blocks, data, self._rng(_SURVEY))[:2])
+        self.timings |= inner.timings
+        centers = span.restore(found.centers, {k: x.means for k, x in found.clusters.items()})
+        return replace(found, centers=centers) if centers else None
 
     @contextmanager
     def _stage(self, name: str) -> Iterator[None]:
@@ -162,15 +181,17 @@ class Sweep:
         k, scaling, size = max(self.config.k), self.blocks.scaling, self.blocks.plan.sample_rows
         threshold = 1 / size if profile.n_rows > size else 0
         lottery = Lottery.seeded(self._rng(_CORESET), size, threshold)
-        if profile.n_rows <= FEWEST_CELLS:
-            coreset = self.blocks.reduce_and_hold(draw_all, lottery)
+        if profile.n_rows <= FEW_ROWS:
+            coreset = self.blocks.reduce_and_hold(draw_evenly, lottery)
         else:
             sketch = Sketch.of(pilot, scaling, k, self._rng(_SKETCH))
             coreset = self.blocks.reduce_and_hold(draw_coreset, sketch, lottery)
-        space = self.runtime.call_and_hold(Space.of_coreset, coreset, scaling, k, self._rng(_SPACE))
-        return coreset, space
+        shape = profile.n_rows, len(profile.mean)
+        return coreset, prepare_space(self.runtime, coreset, shape, scaling, k, self._rng(_SPACE))
 
-    def _fit(self, profile: Profile, space: Held) -> tuple[Fits, dict[int, Clusters]]:
+    def _fit(
+        self, profile: Profile, coreset: Held, space: Held
+    ) -> tuple[Fits, dict[int, Clusters]]:
         config, save = self.config, self.checkpoint.save if self.checkpoint else lambda fits: None
         with self._stage("search"):
             fits = self.checkpoint.load() if self.checkpoint else None
@@ -180,6 +201,7 @@ class Sweep:
                     fits = fit_with_dask_ml(self.blocks, profile, config.k, config.seed)
                 else:
                     fits = search(self.runtime, space, config.k, self._key(_SEARCH))
+                    fits = lift(self.runtime, coreset, space, self.blocks.scaling, fits)
                 save(fits)
         with self._stage("refine"):
             if config.fit.method == "dask_ml":
@@ -214,45 +236,8 @@ class Sweep:
     ) -> Advice:
         """From the default criteria alone, so that asking for others does not change it."""
         curves = {name: curves[name] for name in DEFAULT_CRITERIA}
-        starts = [*filter(None, (curve.pick for curve in reversed(curves.values()))), min(fits)]
+        picks = (curves[name].pick for name in ("elbow", "calinski_harabasz", "davies_bouldin"))
+        starts = [*filter(None, picks), min(fits)]
         found = {k: (fits[k].centers, clusters[k].mass) for k in fits if k <= MOST_K}
         seen = self.runtime.call(look, coreset, space, found, starts)
         return recommend(curves, seen, max(self.config.k))
-
-    def _about_the_data(
-        self, profile: Profile, centers: dict[int, np.ndarray], sizes: dict[int, np.ndarray]
-    ) -> dict[str, Any]:
-        """The fields of a `Result` that are in terms of the data's own rows and features."""
-        dataset, scaling = self.blocks.dataset, self.blocks.scaling
-        names = dataset.layout.feature_names
-        return {
-            "model": Model(centers, sizes, scaling, profile.deviations, names, dataset.reading),
-            "n_rows": profile.n_rows,
-            "n_dropped": profile.n_dropped,
-            "columns_left_out": list(dataset.left_out),
-            "timings": self.timings,
-        }
-
-
-def _table(
-    ks: tuple[int, ...], fits: Fits, clusters: Mapping[int, Clusters], curves: Mapping[str, Curve]
-) -> pd.DataFrame:
-    """A k that has no score keeps its row, with NaN."""
-
-    def column(values: Mapping[int, float], absent: float = np.nan) -> np.ndarray:
-        return np.array([values.get(k, absent) for k in ks])
-
-    columns = {
-        "inertia": column({k: each.inertia for k, each in clusters.items()}),
-        "between_ss": column({k: each.between_ss for k, each in clusters.items()}),
-    }
-    for name, curve in curves.items():
-        columns[name] = column(curve.values)
-        if curve.errors is not None:
-            columns[f"{name}_se"] = column(curve.errors)
-    smallest = column({k: each.mass.min() for k, each in clusters.items()}, 0)
-    is_count = (smallest == smallest.round()).all() and smallest.max() < 2**53
-    columns["smallest_cluster"] = smallest.astype(np.int64) if is_count else smallest
-    columns["n_iter"] = column({k: fit.n_iter for k, fit in fits.items()}, 0)
-    columns["converged"] = column({k: fit.converged for k, fit in fits.items()}, False)
-    return pd.DataFrame(columns, pd.Index(ks, name="k"))

@@ -177,7 +177,7 @@ def test_a_fit_that_ends_worse_than_a_smaller_one_or_loses_a_cluster_is_repaired
 
 def test_warnings(monkeypatch):
     assert "top of the range" in " ".join(select_k(blobs(k=9, n_features=9), "2..5").warnings)
-    monkeypatch.setattr(refine, "tolerance", lambda n_features: -1)
+    monkeypatch.setattr(refine, "_TOLERANCE", -1)
     monkeypatch.setattr(refine, "MOST_PASSES", 2)
     selection = select_k(load_iris().data, "2..5")
     assert not selection.table["converged"].any()

@@ -16,12 +16,13 @@ def preview(
     coreset: Sample, space: Space, scaling: Scaling, centers: np.ndarray, total_ss: float
 ) -> Preview:
     """The coreset favours rare rows, so small clusters show."""
-    which, _ = coreset.thinning(_ROWS)
-    some = coreset.thinned(_ROWS)
-    points, weights = space.points.coordinates[which], some.weights
-    points = points - np.average(points, axis=0, weights=weights)
-    points = np.pad(points, [(0, 0), (0, max(2 - points.shape[1], 0))])
+    which, lottery = coreset.thinning(_ROWS)
+    some, points = coreset.take(which, lottery), space.coordinates(which)
+    weights = some.weights
+    if points.shape[1] == 1:
+        points = points * [1, 0]
     with one_blas_thread():
+        points = points - weights @ points / weights.sum()
         variances, axes = np.linalg.eigh((points.T * weights) @ points)
         flat = points @ axes[:, :-3:-1]
     seen = 1 - space.off_subspace / max(total_ss, space.off_subspace)

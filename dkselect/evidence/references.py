@@ -9,6 +9,7 @@ from dkselect.block import rows_of
 from dkselect.criteria.base import LogInertia
 from dkselect.fit.search import runs, search_run
 from dkselect.fit.space import Space
+from dkselect.fit.subspace import Projection
 from dkselect.kernels.blas import one_blas_thread
 from dkselect.kernels.rows import Scaling
 from dkselect.runtime import Held, Runtime
@@ -40,7 +41,7 @@ def _log_inertia(rows: _Rows, ks: Sequence[int], key: Sequence[int], number: int
     (values, weights), rng = rows, np.random.default_rng([*key, number])
     if number:
         values = rng.uniform(values.min(axis=0), values.max(axis=0), values.shape)
-    space = Space.of_few(rows_of(values), weights, max(ks), rng)
+    space = Space.of_few(Projection.for_clusters(rows_of(values), weights, max(ks), rng), weights)
     found = [x for run in runs([1, *ks]) for x in search_run(space, run, [*key, number], _EFFORT)]
     inertia = np.array([each.inertia for each in found]) + space.off_subspace
     # What is left of clusters with no spread is the rounding of the rotation.

@@ -1,14 +1,16 @@
 """The sample that the search sees. A uniform one would lose a small, distant cluster."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from dkselect.block import Block
-from dkselect.fit.subspace import Subspace
-from dkselect.kernels.breathing import seed
+from dkselect.fit.subspace import Projection
 from dkselect.kernels.lloyd import lloyd
+from dkselect.kernels.points import Points
 from dkselect.kernels.rows import Scaling
+from dkselect.kernels.seeding import seed
 from dkselect.kernels.stack import Stack
 from dkselect.statistics.sample import Lottery, Sample
 from dkselect.statistics.survey import PILOT_ROWS
@@ -28,18 +30,15 @@ class Sketch:
     def of(cls, pilot: Sample, scaling: Scaling, k: int, rng: np.random.Generator) -> "Sketch":
         rows, weights = pilot.rows(scaling), pilot.weights
         k = min(max(k, 8), _MOST_CENTERS)
-        subspace = Subspace.principal(rows, weights, k, rng, n_rounds=0)
-        points, _ = subspace.project(rows, weights)
-        rough = lloyd(points, seed(points, k, rng), 0.0, 2)
-        centers = Stack([subspace.lift(rough.centers)])
+        projection = Projection.for_clusters(rows, weights, k, rng, n_rounds=1)
+        points = Points.of_rows(projection.rows, weights, np.arange(len(rows)))
+        rough = lloyd(points, seed(points, k, rng), math.inf)
+        found = rough.centers[:, : points.coordinates.shape[1]]
+        centers = Stack([projection.subspace.lift(found) if projection.subspace else found])
         labels = rows.nearest(centers)
         squares = rows.squared_distances(labels, centers)[0]
         mass = np.bincount(labels[0], weights, len(rough.centers))
         return cls(centers, np.maximum(mass, weights.sum() / len(pilot)), (weights * squares).sum())
-
-
-def draw_all(block: Block, lottery: Lottery) -> Sample:
-    return lottery.draw(block, block.weights)
 
 
 def draw_coreset(block: Block, sketch: Sketch, lottery: Lottery) -> Sample | None:
@@ -56,4 +55,4 @@ def draw_coreset(block: Block, sketch: Sketch, lottery: Lottery) -> Sample | Non
     by_cost = np.minimum(squares / sketch.inertia, cap) if sketch.inertia else cap * (squares > 0)
     by_cluster = (1 / (len(sketch.mass) * sketch.mass))[labels[0]]
     importance = block.weights * (by_cost + by_cluster) / 2
-    return lottery.draw(block, importance, np.array([labels[0], squares]).T)
+    return lottery.draw(block, importance, np.column_stack([labels[0], squares]))

@@ -22,14 +22,7 @@ from dkselect.statistics.clusters import (
 log = logging.getLogger(__name__)
 
 MOST_PASSES = 50
-
-
-def tolerance(n_features: int) -> float:
-    """A fit has converged when a pass lowers its inertia by less than this share.
-
-    Wide rows were searched in a projection, so for them the passes have more left to do.
-    """
-    return 5e-4 if n_features <= 64 else 1e-4
+_TOLERANCE = 1e-3  # A fit has converged when a pass gains less than this share of its inertia.
 
 
 @dataclass(frozen=True)
@@ -54,7 +47,7 @@ class Fit:
         fit = replace(
             self,
             n_iter=self.n_iter + 1,
-            converged=bool(gain <= tolerance(shifts.shape[1]) * self.inertia),
+            converged=bool(gain <= _TOLERANCE * self.inertia),
         )
         if is_used.sum() == k and (fit.converged or fit.n_iter >= MOST_PASSES):
             return fit.stopped(residuals)

@@ -4,15 +4,16 @@ There the centres of all k would outweigh the data many times. A rotation keeps 
 the sweep can run on as many features as there are rows.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from dkselect.block import rows_of
-from dkselect.fit.subspace import Subspace
 from dkselect.kernels.blas import one_blas_thread
+from dkselect.kernels.by_label import sum_by_target
 from dkselect.kernels.rows import Rows
+from dkselect.kernels.stack import Stack
 from dkselect.sources.base import Dataset
 
 _MOST_ROWS = 256
@@ -26,25 +27,34 @@ def is_worth_rotating(dataset: Dataset, n_rows: int, ks: Sequence[int]) -> bool:
 
 @dataclass(frozen=True)
 class RowSpan:
-    subspace: Subspace
+    values: np.ndarray
+    weights: np.ndarray
     coordinates: np.ndarray
 
     @classmethod
-    def of(cls, rows: Rows) -> "RowSpan":
+    def of(cls, rows: Rows, weights: np.ndarray) -> "RowSpan":
         from scipy.linalg import lapack
 
         values = rows.dense(slice(None))
         # Equal rows must stay exactly equal, so each takes the coordinates of the first like it.
         firsts: dict[bytes, int] = {}
         like = [firsts.setdefault(row.tobytes(), i) for i, row in enumerate(values)]
-        origin, n_rows = values[0].copy(), len(values)
         with one_blas_thread():  # This QR is several times as fast as NumPy's on a tall matrix.
-            factors, blocks, _ = lapack.dgeqrt(min(n_rows, 32), (values - origin).T, True)
-            axes, _ = lapack.dgemqrt(factors, blocks, np.eye(n_rows, len(factors)).T)
-        return cls(Subspace(origin, axes), np.triu(factors[:n_rows]).T[like])
+            factors, _, _ = lapack.dgeqrt(min(len(values), 32), (values - values[0]).T, True)
+        return cls(values, weights, np.triu(factors[: len(values)]).T[like])
 
-    def has_tie(self, sets: Iterable[np.ndarray]) -> bool:
-        """Whether rotating these centres back could change a label."""
-        rows = rows_of(self.coordinates)
-        ranked = (np.sort(rows.distances(centers)) for centers in sets if len(centers) > 1)
-        return any((each[:, 1] <= each[:, 0] * (1 + _TIE)).any() for each in ranked)
+    def restore(
+        self, centers: Mapping[int, np.ndarray], means: Mapping[int, np.ndarray]
+    ) -> dict[int, np.ndarray] | None:
+        """The clusters' means in the data's features; None if they might label a row otherwise."""
+        rows, stack = rows_of(self.coordinates), Stack(list(centers.values()))
+        labels = rows.nearest(stack)
+        for own, each in zip(labels, means.values(), strict=True):
+            distances = rows.distances(each)
+            limits = distances[np.arange(len(own)), own, None] * (1 + _TIE)
+            if np.count_nonzero(distances <= limits) > len(own):
+                return None
+        targets = labels.T + stack.bounds[:-1]
+        sums = sum_by_target(self.values, self.weights, targets, len(stack.centers))
+        sums /= sum_by_target(np.ones((len(rows), 1)), self.weights, targets, len(sums))
+        return dict(zip(centers, stack.split(sums), strict=True))

@@ -8,8 +8,10 @@ import numpy as np
 
 from dkselect.fit.refine import Fit, Fits
 from dkselect.fit.space import Space
-from dkselect.kernels.breathing import breathe, grow, seed
-from dkselect.kernels.lloyd import Solution, lloyd
+from dkselect.kernels.breathing import breathe
+from dkselect.kernels.lloyd import assign, lloyd
+from dkselect.kernels.points import Solution
+from dkselect.kernels.seeding import grow, seed
 from dkselect.runtime import Held, Runtime
 
 _TOLERANCE = 3e-4
@@ -40,13 +42,14 @@ def _patience(k: int, n_cells: int, effort: float) -> int:
     return round(effort * min(3 + 150 / k, 20) * min(max(math.sqrt(2048 / n_cells), 1), 4))
 
 
-def _polish(space: Space, centers: np.ndarray, inertia: float) -> Solution:
+def _polish(space: Space, start: Solution) -> Found:
     # The more features, the smaller the share of the inertia that any one split explains. At
     # large k, the search has gained far more than the last steps would.
-    tolerance = max(6e-4 / len(space.subspace.origin), 2e-5) * max(len(centers) / 20, 1)
+    tolerance = max(1.5e-3 / space.n_features, 5e-5) * math.sqrt(max(len(start.centers) / 20, 1))
     is_few = len(space.points.weights) <= _EXACT_POINTS
-    least_gain = 0.0 if is_few else tolerance * (inertia + space.off_subspace)
-    return lloyd(space.points, centers, least_gain, 100)
+    least_gain = 0.0 if is_few else tolerance * (start.inertia + space.off_subspace)
+    polished = lloyd(space.points, start, least_gain)
+    return Found(polished.centers, polished.inertia)
 
 
 def search_run(
@@ -56,34 +59,30 @@ def search_run(
     cells, unseen = space.cells, space.off_subspace + space.within_cells
     best, found = None, []
     for k in ks:
-        if best is None:
-            start = seed(cells, k, rng)
-        else:
-            start = grow(cells, best.centers, best.costs, k - len(best.centers), rng)
+        start = grow(cells, best, k - len(best.centers), rng) if best else seed(cells, k, rng)
         patience = _patience(k, len(cells.weights), effort)
         best = breathe(cells, start, unseen, _TOLERANCE, patience, rng)
-        polished = _polish(space, best.centers, best.inertia + space.within_cells)
-        found.append(Found(polished.centers, polished.inertia))
+        found.append(_polish(space, space.from_cells(best)))
     return found
 
 
 def _finish(space: Space, found: dict[int, Found], key: Sequence[int]) -> Fits:
-    """Mend each k that does no better than a smaller one, and leave the space's coordinates."""
+    """Mend each k that does no better than a smaller one."""
     rng = np.random.default_rng([*key, 0])
     fits, smaller = {}, None
     for k, each in found.items():
         if smaller and each.inertia >= smaller.inertia > 0:
-            start = lloyd(space.points, smaller.centers, 0.0, 1)
-            centers = grow(space.points, start.centers, start.costs, k - len(start.centers), rng)
-            polished = _polish(space, centers, smaller.inertia)
-            each = Found(polished.centers, polished.inertia)
-        fits[k] = Fit(space.subspace.lift(each.centers), each.inertia + space.off_subspace)
+            start = assign(space.points, smaller.centers, 0, len(space.points.weights))
+            each = _polish(space, grow(space.points, start, k - len(start.centers), rng))
+        fits[k] = Fit(
+            each.centers[:, : space.points.coordinates.shape[1]], each.inertia + space.off_subspace
+        )
         smaller = each
     return fits
 
 
 def search(runtime: Runtime, space: Held, ks: Sequence[int], key: Sequence[int]) -> Fits:
-    """`key` seeds the random numbers."""
+    """Fits in the coordinates of the space. `key` seeds the random numbers."""
     groups = runs(ks)
     results = runtime.fan_out(search_run, [(space, run, key) for run in groups])
     found = dict(zip(ks, (each for result in results for each in result), strict=True))

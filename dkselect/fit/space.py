@@ -1,27 +1,35 @@
 """A sample, made ready for the search: projected if it is wide, condensed if it is long."""
 
+import itertools
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from dkselect.fit.subspace import Subspace
-from dkselect.kernels.lloyd import Points, lloyd
-from dkselect.kernels.rows import Rows, Scaling
+from dkselect.block import rows_of
+from dkselect.fit.subspace import Projection, Subspace, rank_for
+from dkselect.kernels.lloyd import assign
+from dkselect.kernels.points import Points, Solution
+from dkselect.kernels.rows import Scaling
+from dkselect.runtime import Held, Runtime
 from dkselect.statistics.sample import Sample, systematic
 
-FEWEST_CELLS = 2048
+_FEWEST_CELLS = 1024
+FEW_ROWS = 2 * _FEWEST_CELLS  # So few are never condensed, and need no rough clusters.
 _CELLS_PER_CENTER = 32
 _ROWS_FOR_AXES = 4096
+_PARTS = 4  # of a wide sample, projected in a task each
 
 
 @dataclass(frozen=True)
 class Space:
     """The search explores the `cells`, and polishes what it finds on the `points`."""
 
-    subspace: Subspace
+    subspace: Subspace | None
     points: Points
     cells: Points
+    point_of: np.ndarray  # for each row of the sample
+    cell_of: np.ndarray  # for each point
     off_subspace: float  # the inertia that the points do not show
     within_cells: float  # the further inertia that the cells do not show
 
@@ -29,52 +37,97 @@ class Space:
         return 2 * self.points.tile.nbytes
 
     @classmethod
-    def of_coreset(
-        cls, coreset: Sample, scaling: Scaling, k: int, rng: np.random.Generator
-    ) -> "Space":
-        """Room for up to `k` clusters."""
-        some = coreset.thinned(_ROWS_FOR_AXES)
-        subspace = Subspace.principal(some.rows(scaling), some.weights, k, rng)
-        points, off_subspace = subspace.project(coreset.rows(scaling), coreset.weights)
-        n_cells = max(FEWEST_CELLS, _CELLS_PER_CENTER * k)
-        if len(coreset) <= 2 * n_cells:
-            return cls(subspace, points, _distinct(points), off_subspace, 0.0)
-        groups, squares = coreset.notes.T
-        cells, within = _condense(points, groups.astype(np.uint8), squares, n_cells, rng)
-        return cls(subspace, points, cells, off_subspace, within)
+    def of_few(cls, projection: Projection, weights: np.ndarray) -> "Space":
+        """Each distinct row is a cell: the search cannot tell weights from repeated rows."""
+        in_order = np.arange(len(weights))
+        points = Points.of_rows(projection.rows, weights, in_order)
+        tile = points.tile[: len(weights)]
+        as_bytes = tile.view(f"V{tile.strides[0]}")[:, 0]
+        _, first, cell_of = np.unique(as_bytes, return_index=True, return_inverse=True)
+        cells = Points.of(points.coordinates[first], np.bincount(cell_of, weights))
+        return cls(projection.subspace, points, cells, in_order, cell_of, projection.lost, 0.0)
 
     @classmethod
-    def of_few(cls, rows: Rows, weights: np.ndarray, k: int, rng: np.random.Generator) -> "Space":
-        """For rows that are too few to condense."""
-        subspace = Subspace.principal(rows, weights, k, rng)
-        points, off_subspace = subspace.project(rows, weights)
-        return cls(subspace, points, points, off_subspace, 0.0)
+    def of_coreset(
+        cls, coreset: Sample, scaling: Scaling, k: int, rng: np.random.Generator, *parts: Projection
+    ) -> "Space":
+        """Room for up to `k` clusters. `parts` make up the coreset's projection, if it has one."""
+        projection = Projection.merge(parts) if parts else Projection(coreset.rows(scaling))
+        n_cells = max(_FEWEST_CELLS, _CELLS_PER_CENTER * k)
+        if len(coreset) <= 2 * n_cells:
+            return cls.of_few(projection, coreset.weights)
+        order = np.argsort(coreset.notes[:, 0].astype(np.uint8), kind="stable")
+        points, point_of = Points.of_rows(projection.rows, coreset.weights, order), order.copy()
+        point_of[order] = np.arange(len(order))
+        cells, cell_of, within = _condense(points, coreset.notes.take(order, 0), n_cells, rng)
+        return cls(projection.subspace, points, cells, point_of, cell_of, projection.lost, within)
+
+    @property
+    def n_features(self) -> int:
+        """Of the data."""
+        return len(self.subspace.origin) if self.subspace else self.points.coordinates.shape[1]
+
+    def from_cells(self, solution: Solution) -> Solution:
+        """For the points, each of which goes with its cell."""
+        labels = np.zeros(len(self.points.tile), np.uint16)
+        solution.labels.take(self.cell_of, out=labels[: len(self.cell_of)], mode="clip")
+        return solution._replace(labels=labels, inertia=solution.inertia + self.within_cells)
+
+    def coordinates(self, rows: np.ndarray) -> np.ndarray:
+        """Of some of the sample's rows."""
+        tile = self.points.tile.take(self.point_of[rows], axis=0)
+        return tile[:, : self.points.coordinates.shape[1]]
+
+    def place(self, centers: np.ndarray) -> np.ndarray:
+        return self.subspace.place(centers) if self.subspace else centers
 
 
-def _distinct(points: Points) -> Points:
-    """Each point once, in a fixed order: the search cannot tell weights from repeated rows."""
-    tile = points.tile[: len(points.weights)]
-    as_bytes = tile.view(f"V{tile.strides[0]}")[:, 0]
-    _, first, which = np.unique(as_bytes, return_index=True, return_inverse=True)
-    return Points.of(points.coordinates[first], np.bincount(which, points.weights))
+def prepare_space(
+    runtime: Runtime,
+    coreset: Held,
+    shape: tuple[int, int],
+    scaling: Scaling,
+    k: int,
+    rng: np.random.Generator,
+) -> Held:
+    """The `Space` of a coreset from data of this `shape`."""
+    parts = []
+    if rank := rank_for(k, *shape):
+        subspace = runtime.call_and_hold(_find_axes, coreset, scaling, rank, rng.spawn(1)[0])
+        calls = [(coreset, scaling, subspace, part) for part in range(_PARTS)]
+        parts = runtime.fan_out_and_hold(_project, calls)
+    return runtime.call_and_hold(Space.of_coreset, coreset, scaling, k, rng, *parts)
+
+
+def _find_axes(coreset: Sample, scaling: Scaling, rank: int, rng: np.random.Generator) -> Subspace:
+    some = coreset.thinned(_ROWS_FOR_AXES)
+    return Subspace.principal(some.rows(scaling), some.weights, rank, rng)
+
+
+def _project(coreset: Sample, scaling: Scaling, subspace: Subspace, part: int) -> Projection:
+    some = slice(len(coreset) * part // _PARTS, len(coreset) * (part + 1) // _PARTS)
+    return Projection.onto(subspace, rows_of(coreset.values[some], scaling), coreset.weights[some])
 
 
 def _condense(
-    points: Points, groups: np.ndarray, squares: np.ndarray, n_cells: int, rng: np.random.Generator
-) -> tuple[Points, float]:
-    """The means of small cells within the rough clusters, and the inertia inside those cells.
+    points: Points, notes: np.ndarray, n_cells: int, rng: np.random.Generator
+) -> tuple[Points, np.ndarray, float]:
+    """The means of small cells within the rough clusters, each point's cell, and their inertia.
 
-    A few thousand means rank two solutions almost as all the points do, which as many single rows
+    A thousand means rank two solutions almost as all the points do, which as many single rows
     would not. Costly points seed more cells, so that distant ones keep cells of their own.
     """
-    costs = squares * points.weights
+    groups, costs = notes[:, 0], notes[:, 1] * points.weights
     shares = (costs / (costs.sum() or 1) + 1 / len(costs)) / 2
-    members_of = np.split(np.argsort(groups, kind="stable"), np.cumsum(np.bincount(groups))[:-1])
-    solutions = []
-    for members in filter(len, members_of):
-        group = points.take(members)
-        seeds = systematic(shares[members], math.ceil(n_cells * shares[members].sum()), rng)
-        solutions.append(lloyd(group, group.tile[np.unique(seeds)], 0.0, 1))
+    bounds = [0, *(np.flatnonzero(groups[1:] != groups[:-1]) + 1).tolist(), len(groups)]
+    solutions, cell_of, count = [], np.empty(len(groups), np.intp), 0
+    for first, stop in itertools.pairwise(bounds):
+        own = shares[first:stop]
+        seeds = first + systematic(own, math.ceil(n_cells * own.sum()), rng)
+        solutions.append(assign(points, points.tile[seeds], first, stop))
+        np.add(solutions[-1].labels[: len(own)], count, out=cell_of[first:stop], dtype=np.intp)
+        count += len(seeds)
     means = np.concatenate([each.centers for each in solutions])[:, : points.coordinates.shape[1]]
     mass = np.concatenate([each.mass for each in solutions])
-    return Points.of(means[mass > 0], mass[mass > 0]), sum(each.inertia for each in solutions)
+    cells = Points.of(means[mass > 0], mass[mass > 0])
+    return cells, (np.cumsum(mass > 0) - 1)[cell_of], sum(each.inertia for each in solutions)

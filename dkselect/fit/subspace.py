@@ -3,84 +3,142 @@
 The means of k clusters span k - 1 dimensions, and the leading components come close to those.
 """
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from dkselect.block import rows_of
 from dkselect.kernels.blas import one_blas_thread
-from dkselect.kernels.lloyd import Points
-from dkselect.kernels.rows import Rows
-from dkselect.kernels.tiles import new_tile
+from dkselect.kernels.nearest import middle
+from dkselect.kernels.rows import Matrix, Rows
 
-_RANKS = (32, 128)
-_SPARE = 8  # components beyond k
+_RANKS = (40, 128)
+_SPARE = 12  # components beyond k
+_ROUNDS = 4
+_BLOCK = 0.6  # of the rank, in each round of the iteration
 _FEW_VALUES = 2**14  # too few for a projection to save time
-_TILE = 2**17  # values projected at a time
+_TILE = 2**16  # values projected at a time
+_LONGEST = 30  # times a short row's length
+
+
+def rank_for(k: int, n_rows: int, n_features: int) -> int | None:
+    """The components that make room for `k` clusters, or None if all features serve better."""
+    rank = min(max(k + _SPARE, _RANKS[0]), _RANKS[1])
+    return rank if n_features > 1.6 * rank and n_rows * n_features > _FEW_VALUES else None
 
 
 @dataclass(frozen=True)
 class Subspace:
-    """Orthonormal `axes`, (features, rank), through `origin`; or with None, the whole space."""
+    """Orthonormal `axes`, (features, rank), through `origin`."""
 
     origin: np.ndarray
-    axes: np.ndarray | None
+    axes: np.ndarray
 
     @classmethod
     def principal(
-        cls, rows: Rows, weights: np.ndarray, k: int, rng: np.random.Generator, n_rounds: int = 2
+        cls,
+        rows: Rows,
+        weights: np.ndarray,
+        rank: int,
+        rng: np.random.Generator,
+        n_rounds: int = _ROUNDS,
     ) -> "Subspace":
-        """Room for `k` clusters, by randomised subspace iteration (Halko and others, 2011)."""
-        n_features = rows.values.shape[1]
-        rank = min(max(k + _SPARE, _RANKS[0]), _RANKS[1])
-        if n_features <= 2 * rank or len(rows) * n_features <= _FEW_VALUES:
-            return cls(np.zeros(n_features), None)
-        values, shares = rows.scaled(slice(None)), weights / weights.sum()
+        """By randomised block Krylov iteration (Musco and Musco, 2015)."""
+        origin, values = _balanced(rows, weights / weights.mean())
+        n_features = len(origin)
+        size = min(max(int(_BLOCK * rank), -(-rank // n_rounds)), n_features // n_rounds)
+        basis = np.empty((n_features, 0), values.dtype)
+        images = [rng.standard_normal((len(rows), size), values.dtype)]
         with one_blas_thread():
-            origin = shares @ values
-            if isinstance(values, np.ndarray):
-                values -= origin
-            # Sparse rows cannot be centred, but their products can.
-            mean = shares @ values
-            mixes = (
-                rng.standard_normal((len(rows), min(rank, len(rows)))) * np.sqrt(shares)[:, None]
-            )
-            for round_ in range(n_rounds + 1):
-                axes = _orthonormal(values.T @ mixes - np.outer(mean, mixes.sum(axis=0)))
-                if round_ < n_rounds:
-                    mixes = shares[:, None] * (values @ axes - mean @ axes)
-        return cls(origin, axes)
-
-    def project(self, rows: Rows, weights: np.ndarray) -> tuple[Points, float]:
-        """The rows' coordinates, and the inertia that is lost by the projection."""
-        rank = len(self.origin) if self.axes is None else self.axes.shape[1]
-        tile, size = new_tile(len(rows), rank), _TILE * len(rows) // max(rows.values.size, 1) + 1
-        with one_blas_thread():
-            shift = 0 if self.axes is None else self.origin @ self.axes
-            for start in range(0, len(rows), size):
-                some = slice(start, min(start + size, len(rows)))
-                is_whole = self.axes is None
-                tile[some, :rank] = (
-                    rows.dense(some) if is_whole else rows.scaled(some) @ self.axes - shift
-                )
-        points = Points.in_tile(tile, rank, weights)
-        if self.axes is None:
-            return points, 0.0
-        both = rows, rows_of(tile[: len(rows)])
-        whole, kept = (each.feature_moments(weights)[1].sum() for each in both)
-        return points, max(float(whole - kept), 0.0)
+            for _ in range(n_rounds):
+                block = _orthonormal(_less(values.T @ images[-1], basis))
+                block = _less(block, basis)  # QR makes up columns where the data has run out.
+                basis = np.hstack([basis, block])
+                images.append(values @ block)
+            seen = np.hstack(images[1:], dtype=np.float64)
+            leading = np.linalg.eigh(seen.T @ seen).eigenvectors[:, : -rank - 1 : -1]
+            return cls(origin, _orthonormal(basis @ leading))
 
     def place(self, centers: np.ndarray) -> np.ndarray:
         """The coordinates of a few points of the whole space."""
         with one_blas_thread():
-            return centers if self.axes is None else (centers - self.origin) @ self.axes
+            return (centers - self.origin) @ self.axes
 
-    def lift(self, centers: np.ndarray) -> np.ndarray:
-        """Points of the whole space from their coordinates, which may be padded."""
-        if self.axes is None:
-            return centers[:, : len(self.origin)].copy()
+    def lift(self, coordinates: np.ndarray) -> np.ndarray:
         with one_blas_thread():
-            return self.origin + centers[:, : self.axes.shape[1]] @ self.axes.T
+            return self.origin + coordinates @ self.axes.T
+
+
+@dataclass(frozen=True)
+class Projection:
+    """Rows in the coordinates of a subspace, or without one as they are."""
+
+    rows: Rows
+    subspace: Subspace | None = None
+    lost: float = 0.0  # the inertia that the coordinates do not show
+
+    @classmethod
+    def onto(cls, subspace: Subspace, rows: Rows, weights: np.ndarray) -> "Projection":
+        coordinates, lost = np.empty((len(rows), subspace.axes.shape[1])), 0.0
+        with one_blas_thread():
+            for some, values in _tiles(rows, subspace.origin):
+                coordinates[some] = values @ subspace.axes
+                lost += weights[some] @ (_squares(values) - _squares(coordinates[some]))
+        return cls(rows_of(coordinates), subspace, max(float(lost), 0.0))
+
+    @classmethod
+    def for_clusters(
+        cls,
+        rows: Rows,
+        weights: np.ndarray,
+        k: int,
+        rng: np.random.Generator,
+        n_rounds: int = _ROUNDS,
+    ) -> "Projection":
+        rank = rank_for(k, *rows.values.shape)
+        if rank is None:
+            return cls(rows)
+        return cls.onto(Subspace.principal(rows, weights, rank, rng, n_rounds), rows, weights)
+
+    @classmethod
+    def merge(cls, parts: Sequence["Projection"]) -> "Projection":
+        rows = rows_of(np.concatenate([part.rows.values for part in parts]))
+        return cls(rows, parts[0].subspace, sum(part.lost for part in parts))
+
+
+def _tiles(rows: Rows, origin: np.ndarray) -> Iterator[tuple[slice, Matrix]]:
+    """A few rows at a time, less the origin; that of sparse rows is 0."""
+    size = _TILE * len(rows) // max(rows.values.size, 1) + 16
+    for start in range(0, len(rows), size):
+        values = rows.scaled(some := slice(start, start + size))
+        yield some, np.subtract(values, origin, out=values) if origin.any() else values
+
+
+def _squares(values: Matrix) -> np.ndarray:
+    is_dense = isinstance(values, np.ndarray)
+    return np.vecdot(values, values) if is_dense else values.power(2).sum(axis=1)
+
+
+def _balanced(rows: Rows, weights: np.ndarray) -> tuple[np.ndarray, Matrix]:
+    """An origin, and the weighted rows about it."""
+    if not isinstance(rows.values, np.ndarray):
+        weighted = rows.scaled(slice(None)).multiply(np.sqrt(weights)[:, None])
+        return np.zeros(rows.values.shape[1]), weighted.tocsr()
+    some = rows.dense(np.arange(0, len(rows), len(rows) // 32 + 1))
+    origin, balanced = middle(some), np.empty(rows.values.shape, np.float32)
+    squares = _squares(some - origin)
+    short = np.quantile(squares[squares > 0], 0.25) if squares.any() else 1e-300
+    for tile, values in _tiles(rows, origin):
+        # In float32, a far row would drown the rest; cut back, it still gets an axis.
+        with np.errstate(divide="ignore", over="ignore"):
+            factors = np.sqrt(np.minimum(weights[tile] / short, _LONGEST**2 / _squares(values)))
+        np.multiply(values, factors[:, None], out=balanced[tile], casting="same_kind")
+    return origin, balanced
+
+
+def _less(columns: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    return columns - basis @ (basis.T @ columns)
 
 
 def _orthonormal(columns: np.ndarray) -> np.ndarray:

@@ -9,135 +9,96 @@ import math
 import numpy as np
 
 from dkselect.kernels.jit import routine, step
-from dkselect.kernels.lloyd import Points, Solution, lloyd
-from dkselect.kernels.tiles import squared_distance
+from dkselect.kernels.lloyd import lloyd
+from dkselect.kernels.points import Points, Solution, measure
+from dkselect.kernels.seeding import grow, pick, seed, with_room
+from dkselect.kernels.tiles import copy_row, squared_distance
 
-_TRIALS = 2  # candidates for each new centre in greedy k-means++
-_DEPTH = 8  # the most centres that one breath adds
-_MOST_STEPS = 100
+_DEPTH = 10  # the most centres that one breath adds
 _FEW = 12  # Up to this k, a fresh start finds arrangements that no breath leads to.
 
 
-@step
-def _pick(shares: np.ndarray, draw: float) -> int:
-    """An index with a chance in proportion to its share, or -1 if all are 0."""
-    mark = 0.0
-    for i in range(len(shares)):
-        mark += shares[i]
-    mark *= draw
-    for i in range(len(shares)):
-        mark -= shares[i]
-        if mark < 0:
-            return i
-    return -1
-
-
-@step
-def _costs_with(points: Points, center: int, costs: np.ndarray, lowered: np.ndarray) -> float:
-    """Write the points' costs once point `center` is a centre too, and return their sum."""
-    inertia = 0.0
-    for i in range(len(costs)):
-        cost = points.weights[i] * squared_distance(points.tile, i, points.tile, center)
-        lowered[i] = min(cost, costs[i])
-        inertia += lowered[i]
-    return inertia
-
-
 @routine
-def _with_room(centers: np.ndarray, count: int) -> np.ndarray:
-    larger = np.zeros((len(centers) + count, centers.shape[1]))
-    for c in range(len(centers)):
-        _copy_row(centers, c, larger, c)
-    return larger
-
-
-@step
-def _copy_row(source: np.ndarray, i: int, target: np.ndarray, j: int) -> None:
-    for f in range(source.shape[1]):
-        target[j, f] = source[i, f]
-
-
-@routine
-def grow(
-    points: Points, centers: np.ndarray, costs: np.ndarray, count: int, rng: np.random.Generator
-) -> np.ndarray:
-    """The centres and `count` more by greedy k-means++; fewer if the points run out."""
-    grown = _with_room(centers, count)
-    costs, best, trial = costs.copy(), costs.copy(), costs.copy()
-    for c in range(len(centers), len(grown)):
-        least = math.inf
-        for _ in range(_TRIALS):
-            candidate = _pick(costs, rng.random())
-            inertia = _costs_with(points, candidate, costs, trial) if candidate >= 0 else math.inf
-            if inertia < least:
-                least, best, trial = inertia, trial, best
-                _copy_row(points.tile, candidate, grown, c)
-        if least == math.inf:
-            return grown[:c]
-        costs, best = best, costs
-    return grown
-
-
-@routine
-def seed(points: Points, k: int, rng: np.random.Generator) -> np.ndarray:
-    """`k` centres by greedy k-means++; fewer if there are fewer distinct points."""
-    first = max(_pick(points.weights, rng.random()), 0)
-    costs = np.full(len(points.weights), math.inf)
-    _costs_with(points, first, costs, costs)
-    return grow(points, points.tile[first : first + 1], costs, k - 1, rng)
-
-
-@routine
-def _split(points: Points, solution: Solution, count: int, rng: np.random.Generator) -> np.ndarray:
-    """The centres, and `count` twins, each a nudge from its centre toward a costly point."""
-    k, grown = len(solution.centers), _with_room(solution.centers, count)
-    for twin in range(k, len(grown)):
-        i = max(_pick(solution.costs, rng.random()), 0)
-        for f in range(grown.shape[1]):
-            center = grown[solution.labels[i], f]
-            grown[twin, f] = center + 0.01 * (points.tile[i, f] - center)
+def _split(
+    points: Points, solution: Solution, costs: np.ndarray, count: int, rng: np.random.Generator
+) -> Solution:
+    """Add `count` twins, each a nudge from its centre toward a costly point."""
+    grown = with_room(solution, count)
+    centers = grown.centers
+    for twin in range(len(solution.centers), len(centers)):
+        i = max(pick(costs, solution.inertia * rng.random()), 0)
+        for f in range(centers.shape[1]):
+            center = centers[solution.labels[i], f]
+            centers[twin, f] = center + 0.01 * (points.tile[i, f] - center)
     return grown
 
 
 @step
-def _merge(centers: np.ndarray, mass: np.ndarray, k: int) -> None:
-    """Merge the pair that costs least (Ward), again and again, until the first `k` are left."""
-    for last in range(len(centers) - 1, k - 1, -1):
+def _ward(centers: np.ndarray, mass: np.ndarray, a: int, b: int) -> float:
+    """What it costs to merge two clusters."""
+    if mass[a] == 0 or mass[b] == 0:
+        return 0.0
+    return squared_distance(centers, a, centers, b) * (mass[a] / (mass[a] + mass[b]) * mass[b])
+
+
+@routine
+def _merge(solution: Solution, k: int) -> Solution:
+    """Merge the pair that costs least, again and again, until `k` clusters are left; in place."""
+    centers, mass, labels, inertia = solution
+    size = len(centers)
+    costs, renamed = np.empty((size, size)), np.empty(size, np.uint16)
+    for b in range(size):
+        renamed[b] = b
+        for a in range(b):
+            costs[b, a] = _ward(centers, mass, a, b)
+    for last in range(size - 1, k - 1, -1):
         keep, drop, least = 0, 1, math.inf
         for b in range(last + 1):
             for a in range(b):
-                cost = 0.0
-                if mass[a] > 0 and mass[b] > 0:
-                    cost = squared_distance(centers, a, centers, b) / (1 / mass[a] + 1 / mass[b])
-                if cost < least:
-                    keep, drop, least = a, b, cost
-        joint = mass[keep] + mass[drop]
-        share = mass[drop] / joint if joint > 0 else 0.0
+                if costs[b, a] < least:
+                    keep, drop, least = a, b, costs[b, a]
+        inertia += least
+        mass[keep] += mass[drop]
+        share = mass[drop] / mass[keep] if mass[drop] else 0.0
         for f in range(centers.shape[1]):
             centers[keep, f] += share * (centers[drop, f] - centers[keep, f])
-            centers[drop, f] = centers[last, f]
-        mass[keep] = joint
+        copy_row(centers, last, centers, drop)
         mass[drop] = mass[last]
+        for c in range(size):
+            renamed[c] = keep if renamed[c] == drop else drop if renamed[c] == last else renamed[c]
+        for c in range(last):
+            for changed in (keep, drop):
+                costs[max(c, changed), min(c, changed)] = _ward(centers, mass, c, changed)
+    for i in range(len(labels)):
+        labels[i] = renamed[labels[i]]
+    return Solution(centers[:k], mass[:k], labels, inertia)
+
+
+@routine
+def _measured(points: Points, solution: Solution) -> tuple[Solution, np.ndarray]:
+    """With its points' costs, and an inertia free of the rounding that running sums collect."""
+    centers, mass, labels, _ = solution
+    costs = np.empty(len(labels))
+    return Solution(centers, mass, labels, measure(points, centers, labels, costs)), costs
 
 
 @routine
 def breathe(
     points: Points,
-    start: np.ndarray,
+    start: Solution,
     unseen: float,
     tolerance: float,
     patience: int,
     rng: np.random.Generator,
 ) -> Solution:
-    """Improve on the centres `start` until `patience` breaths have failed.
+    """Improve on `start` until `patience` breaths have failed.
 
     A gain counts if it exceeds `tolerance` as a share of the inertia. That includes `unseen`:
     what the points do not show, where they are means or projections of the rows.
     """
-    # For a plain constant, numba would compile `lloyd` once more.
-    k, most_steps = len(start), np.int64(_MOST_STEPS)
-    best = lloyd(points, start, 0.0, np.int64(2))
-    best = lloyd(points, best.centers, tolerance * (best.inertia + unseen), most_steps)
+    k, best = len(start.centers), lloyd(points, start, math.inf)
+    best = lloyd(points, best, tolerance * (best.inertia + unseen))
+    best, costs = _measured(points, best)
     # The less of the inertia the points show, the less a better optimum among them is worth.
     patience = max(round(patience * best.inertia / (best.inertia + unseen + 1e-300)), 3)
     for breath in range(100 + k):
@@ -149,15 +110,16 @@ def breathe(
         else:
             count = 1 + int(rng.random() * min(k, _DEPTH))
             if breath % 3 == 1:
-                start = _split(points, best, count, rng)
+                start = _split(points, best, costs, count, rng)
             else:
-                start = grow(points, best.centers, best.costs, count, rng)
-            inhaled = lloyd(points, start, 5 * least_gain, most_steps)
-            _merge(inhaled.centers, inhaled.mass, k)
-            start = inhaled.centers[:k]
-        trial = lloyd(points, start, least_gain, most_steps)
-        if trial.inertia >= best.inertia - 2 * least_gain:
-            patience -= 1
+                start = grow(points, best, count, rng)
+            start = _merge(lloyd(points, start, 5 * least_gain), k)
+        trial = lloyd(points, start, least_gain)
+        before = best.inertia
         if trial.inertia < best.inertia:
-            best = trial
+            trial, trial_costs = _measured(points, trial)
+            if trial.inertia < best.inertia:
+                best, costs = trial, trial_costs
+        if best.inertia >= before - 2 * least_gain:
+            patience -= 1
     return best

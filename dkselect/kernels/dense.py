@@ -14,8 +14,9 @@ from dkselect.kernels.tiles import Dense, aligned_zeros, fill_tile, new_tile, ro
 
 def frozen(array: np.ndarray, dtype: Any = None) -> np.ndarray:
     """A read-only view in C order. Numba would compile anew for each other kind of array."""
-    view = np.require(array, dtype, ["C", "A", "E"]).view()
-    view.flags.writeable = False
+    view = np.ascontiguousarray(array, dtype)
+    view = view.view() if view.flags.aligned else view.copy()
+    view.setflags(write=False)
     return view
 
 
@@ -28,10 +29,16 @@ class DenseRows(Rows):
         )
 
     def scaled(self, which: slice | np.ndarray) -> np.ndarray:
-        some = frozen(self.values[which])
-        tile = new_tile(*some.shape)
-        fill_tile(self._rows._replace(values=some), 0, tile)
-        return tile[: len(some), : self.n_features]
+        some = self.values[which]
+        return self._tile(some)[: len(some), : self.n_features]
+
+    def tile(self, which: np.ndarray) -> np.ndarray:
+        return self._tile(self.values.take(which, axis=0))
+
+    def _tile(self, values: np.ndarray) -> np.ndarray:
+        tile = new_tile(*values.shape)
+        fill_tile(self._rows._replace(values=frozen(values)), 0, tile)
+        return tile
 
     def nearest(self, stack: Stack) -> np.ndarray:
         labels = np.empty((len(stack), round_up(len(self), SINGLES)), np.uint16)
@@ -81,9 +88,9 @@ class DenseRows(Rows):
         shift = first / weights.sum()
         return anchor[0, : self.n_features] + shift, np.maximum(second - shift * first, 0)
 
-    def distances(self, points: np.ndarray) -> np.ndarray:
+    def squares_to(self, points: np.ndarray) -> np.ndarray:
         columns = aligned_zeros((self.n_features, round_up(len(points), 2 * DOUBLES)))
         columns[:, : len(points)] = points.T
-        distances = np.empty((len(self), columns.shape[1]))
-        residuals.measure_pairs(self._rows, columns, new_tile(SINGLES, self.n_features), distances)
-        return np.sqrt(distances, out=distances)[:, : len(points)]
+        squares = np.empty((len(self), columns.shape[1]))
+        residuals.measure_pairs(self._rows, columns, new_tile(SINGLES, self.n_features), squares)
+        return squares[:, : len(points)]

@@ -16,9 +16,11 @@ from numba.extending import intrinsic, models, overload, register_model
 
 SINGLES = 16
 DOUBLES = 8
+EVERY_LANE = 2**SINGLES - 1
 
 _FUSABLE = ("contract",)  # a * b + c may become one instruction; nothing is reordered
 _INDEX = ir.IntType(32)
+_PROCEDURE = ir.FunctionType(ir.VoidType(), [])
 
 
 class Lanes(types.Type):
@@ -44,6 +46,10 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, vector: Any)
     parts = zip(cgutils.unpack_tuple(builder, args[1]), index_type, strict=True)
     index = [context.cast(builder, part, kind, types.intp) for part, kind in parts]
     item = cgutils.get_item_pointer(context, builder, array_type, array, index)
+    # A loop over lanes is short and wide already, and unrolling it costs more than it saves.
+    # LLVM leaves a loop rolled if it has a convergent call, even one that does nothing.
+    nothing = builder.module.declare_intrinsic("llvm.sideeffect", fnty=_PROCEDURE)
+    builder.call(nothing, [], attrs=["convergent"])
     return builder.bitcast(item, vector.as_pointer())
 
 
@@ -72,42 +78,54 @@ def _lanewise(kinds: tuple[Any, ...], emit: Callable[..., Any], result: Any = No
     return (result or lanes)(*kinds), generate
 
 
-@intrinsic
-def load(_: Any, array: Any, index: Any) -> Any:
-    """The lanes that start at ``array[index]``. Bounds are not checked."""
-    lanes = Lanes(array.dtype)
+def _load(array: Any, index: Any, dtype: Any) -> Any:
+    lanes = Lanes(dtype)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector = context.get_value_type(lanes)
-        return builder.load(_address(context, builder, signature, args, vector), align=1)
+        stored = ir.VectorType(context.get_value_type(array.dtype), lanes.count)
+        values = builder.load(_address(context, builder, signature, args, stored), align=1)
+        widen = builder.fpext if isinstance(array.dtype, types.Float) else builder.uitofp
+        return values if array.dtype == dtype else widen(values, context.get_value_type(lanes))
 
     return lanes(array, index), generate
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """The lanes that start at ``array[index]``; labels as float32. Bounds are not checked."""
+    return _load(array, index, types.float64 if array.dtype == types.float64 else types.float32)
 
 
 @intrinsic
 def load_doubles(_: Any, array: Any, index: Any) -> Any:
     """`DOUBLES` values from ``array[index]`` on as float64, whichever floats the array has."""
-    lanes = Lanes(types.float64)
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        stored = ir.VectorType(context.get_value_type(array.dtype), DOUBLES)
-        values = builder.load(_address(context, builder, signature, args, stored), align=1)
-        is_wide = array.dtype == lanes.dtype
-        return values if is_wide else builder.fpext(values, context.get_value_type(lanes))
-
-    return lanes(array, index), generate
+    return _load(array, index, types.float64)
 
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
-    """Write lanes from ``array[index]`` on; into an integer array, as whole numbers."""
+    """Write lanes from ``array[index]`` on, in the array's type."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         vector = ir.VectorType(context.get_value_type(array.dtype), value.count)
-        stored = args[2] if array.dtype == value.dtype else builder.fptoui(args[2], vector)
+        narrow = builder.fptrunc if isinstance(array.dtype, types.Float) else builder.fptoui
+        stored = args[2] if array.dtype == value.dtype else narrow(args[2], vector)
         builder.store(stored, _address(context, builder, signature, args, vector), align=1)
 
     return types.none(array, index, value), generate
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Ask for the cache line of ``array[index]``, which may be out of bounds."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = _address(context, builder, signature, args, ir.IntType(8))
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *[_INDEX] * 3])
+        fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(fetch, [address, _INDEX(0), _INDEX(3), _INDEX(1)])  # to read, keep, data
+
+    return types.none(array, index), generate
 
 
 @intrinsic
@@ -132,30 +150,24 @@ def if_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
 
 
 @intrinsic
-def all_less(_: Any, a: Any, b: Any) -> Any:
-    """Whether ``a < b`` in every lane; NaN is less than nothing."""
+def where_less(_: Any, a: Any, b: Any) -> Any:
+    """A bit for each lane in which ``a < b``; NaN is less than nothing."""
 
     def emit(builder: Any, a: Any, b: Any) -> Any:
         bits = builder.bitcast(builder.fcmp_ordered("<", a, b), ir.IntType(a.type.count))
-        return builder.icmp_signed("==", bits, bits.type(-1))
+        return builder.zext(bits, ir.IntType(64))
 
-    return _lanewise((a, b), emit, types.boolean)
+    return _lanewise((a, b), emit, types.int64)
 
 
 @intrinsic
-def are_equal(_: Any, a: Any, b: Any) -> Any:
-    """Whether two arrays of integers start with the same `SINGLES` values."""
+def first_lane(_: Any, bits: Any) -> Any:
+    """The number of the lowest bit that is set; ``bits &= bits - 1`` moves on to the next."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        bits = ir.IntType(SINGLES * a.dtype.bitwidth).as_pointer()
-        starts = (
-            context.make_array(x)(context, builder, y).data
-            for x, y in zip((a, b), args, strict=True)
-        )
-        left, right = (builder.load(builder.bitcast(each, bits), align=1) for each in starts)
-        return builder.icmp_unsigned("==", left, right)
+        return builder.cttz(args[0], cgutils.true_bit)
 
-    return types.boolean(a, b), generate
+    return types.uint64(types.int64), generate
 
 
 @intrinsic

@@ -1,171 +1,195 @@
-"""Lloyd's steps on weighted points that fit in memory."""
+"""Lloyd's steps on weighted points that fit in memory.
+
+A step moves only the points whose label changes. The centres follow several times within it,
+after each part of the points (Neal and Hinton, 1998), which halves the number of steps.
+"""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dkselect.kernels.jit import routine, step
-from dkselect.kernels.lanes import DOUBLES, SINGLES, are_equal, full, load, store, total
-from dkselect.kernels.nearest import (
-    Frame,
-    Product,
-    fill_panels,
-    fill_product,
-    label_panel,
-    new_panels,
-    new_product,
+from dkselect.kernels.lanes import (
+    DOUBLES,
+    SINGLES,
+    first_lane,
+    full,
+    load,
+    prefetch,
+    store,
+    total,
+    where_less,
 )
-from dkselect.kernels.tiles import new_tile, round_up, squared_distance
+from dkselect.kernels.nearest import Product, fill_product, label_panel, multiply, new_product
+from dkselect.kernels.points import Points, Solution, measure
+from dkselect.kernels.tiles import squared_distance
 
-
-class Points(NamedTuple):
-    """Weighted points, laid out once for the many steps that a search takes."""
-
-    tile: np.ndarray
-    panels: np.ndarray
-    weights: np.ndarray
-    frame: Frame
-
-    @classmethod
-    def of(cls, coordinates: np.ndarray, weights: np.ndarray) -> "Points":
-        n_points, n_features = coordinates.shape
-        tile = new_tile(n_points, n_features)
-        tile[:n_points, :n_features] = coordinates
-        return cls.in_tile(tile, n_features, weights)
-
-    @classmethod
-    def in_tile(
-        cls, tile: np.ndarray, n_features: int, weights: np.ndarray, frame: Frame | None = None
-    ) -> "Points":
-        frame = frame or Frame.around(tile[: len(weights), :n_features])
-        panels = new_panels(len(weights), n_features)
-        fill_panels(tile, frame, panels)
-        return cls(tile, panels, np.array(weights, np.float64), frame)
-
-    def take(self, which: np.ndarray) -> "Points":
-        tile = self.tile.take(np.resize(which, round_up(len(which), SINGLES)), axis=0)
-        return self.in_tile(tile, self.panels.shape[1] - 1, self.weights[which], self.frame)
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return Points.of, (self.coordinates, self.weights)
-
-    @property
-    def coordinates(self) -> np.ndarray:
-        return self.tile[: len(self.weights), : self.panels.shape[1] - 1]
-
-
-class Solution(NamedTuple):
-    """Centres for some points, and how well they serve them."""
-
-    centers: np.ndarray  # (k, padded d): the means of the labelled points
-    mass: np.ndarray  # (k,)
-    labels: np.ndarray  # (n,)
-    costs: np.ndarray  # (n,): weight times squared distance to the centre
-    inertia: float
+_MOST_STEPS = 100
+_MOST_PARTS = 8
+_PART = 512  # points: the centres move after about so many at least
+_LEAD = 0.55  # Means lag half a step behind the labels; far more lead than that makes them swing.
+_CALM = 0.7  # of the lead is left after a step that loses
+_MEMORY = 3  # The drift is that of about the last third of a step.
+_WAITING = 16  # moves
+_CANCELLED = 1e-6  # Below this share of the first inertia, a running one has lost its digits.
 
 
 class _State(NamedTuple):
     centers: np.ndarray
-    means: np.ndarray  # of the step before
+    means: np.ndarray  # when the centres last moved
+    drift: np.ndarray  # of the means, in a step
     sums: np.ndarray  # weighted residuals about the centres
     mass: np.ndarray
     counts: np.ndarray
+    labels: np.ndarray
+
+
+class _Scratch(NamedTuple):
+    labels: np.ndarray  # a panel's
+    moves: np.ndarray  # some points' numbers, and their new labels
 
 
 @step
-def _count_in(points: Points, i: int, state: _State, c: int, sign: float) -> float:
+def _label(points: Points, first: int, centers: np.ndarray, product: Product, labels: Any) -> None:
+    """Label the panel that starts with point `first`."""
+    panel = points.panels[first // SINGLES]
+    multiply(panel, product, len(centers))
+    label_panel(points.tile, first, panel, centers, 0, len(centers), product, labels)
+
+
+@step
+def _count_in(points: Points, i: Any, state: _State, c: Any, sign: float) -> Any:
     """Add point `i` to cluster `c`, or with a negative `sign` take it out; return the cost."""
     weight = sign * points.weights[i]
     state.counts[c] += sign
     state.mass[c] += weight
-    squares = full(0.0)
+    costs = full(0.0)
     for f in range(0, points.tile.shape[1], DOUBLES):
         residual = load(points.tile, (i, f)) - load(state.centers, (c, f))
         store(state.sums, (c, f), load(state.sums, (c, f)) + residual * weight)
-        squares += residual * residual
-    return weight * total(squares)
+        costs += residual * weight * residual
+    return costs
 
 
 @step
-def _label_points(
-    points: Points, centers: np.ndarray, bounds: np.ndarray, product: Product, labels: np.ndarray
-) -> None:
-    for p in range(points.panels.shape[0]):
-        first = p * SINGLES
-        label_panel(points.tile[first:], points.panels[p], centers, bounds, product, labels, first)
+def _move_points(points: Points, moves: np.ndarray, count: int, state: _State) -> float:
+    """Return what the moves save."""
+    costs = full(0.0)
+    for m in range(count):
+        i, new = moves[0, m], moves[1, m]
+        costs += _count_in(points, i, state, state.labels[i], -1.0)
+        costs += _count_in(points, i, state, new, 1.0)
+        state.labels[i] = new
+    return -total(costs)
 
 
 @step
 def _relabel(
-    points: Points, state: _State, labels: np.ndarray, fresh: np.ndarray, is_first: bool
+    points: Points, part: int, n_parts: int, state: _State, product: Product, scratch: _Scratch
 ) -> float:
-    """Move only the points whose label has changed, and return what that gains."""
-    gain = 0.0
-    for first in range(0, len(labels), SINGLES):
-        some, news = labels[first : first + SINGLES], fresh[first:]
-        if len(some) == SINGLES and not is_first and are_equal(some, news):
-            continue
-        for i in range(len(some)):
-            if is_first or some[i] != news[i]:
-                if not is_first:
-                    gain -= _count_in(points, first + i, state, some[i], -1.0)
-                gain -= _count_in(points, first + i, state, news[i], 1.0)
-                some[i] = news[i]
-    return gain
+    """Move a part's points to their nearest centres, and return what that saves."""
+    fill_product(state.centers, points.frame, product)
+    news, moves = scratch
+    n_points, stride, count, saved = len(points.weights), n_parts * SINGLES, 0, 0.0
+    for first in range(part * SINGLES, n_points, stride):
+        _label(points, first, state.centers, product, news)
+        # A move waits a little, while its point comes from memory.
+        if count >= _WAITING:
+            saved, count = saved + _move_points(points, moves, count, state), 0
+        change = load(news, (0,)) - load(state.labels, (first,))
+        changed = where_less(0, change * change) & (1 << min(n_points - first, SINGLES)) - 1
+        while changed:
+            lane, at = first_lane(changed), np.uint64(count)
+            moves[0, at], moves[1, at] = np.uint64(first) + lane, news[lane]
+            for f in range(0, points.tile.shape[1], DOUBLES):
+                prefetch(points.tile, (moves[0, at], f))
+            count += 1
+            changed &= changed - 1
+    return saved + _move_points(points, moves, count, state)
+
+
+@step
+def _move_centers(state: _State, lead: float, n_parts: int) -> float:
+    """Put each centre `lead` steps ahead of its drifting mean; return what that saves."""
+    centers, means, drift, sums = state.centers, state.means, state.drift, state.sums
+    costs, fresh = full(0.0), min(_MEMORY / n_parts, 1.0)
+    for c in range(centers.shape[0]):
+        mass = state.mass[c] = max(state.mass[c], 0.0) if state.counts[c] else 0.0
+        share = 1 / mass if mass else 0.0
+        for f in range(0, centers.shape[1], DOUBLES):
+            at = c, f
+            shift = load(sums, at) * share
+            mean = load(centers, at) + shift
+            speed = load(drift, at) * (1 - fresh) + (mean - load(means, at)) * (fresh * n_parts)
+            center = mean + speed * (lead if mass else 0.0)
+            behind = mean - center
+            costs += (behind * behind - shift * shift) * mass
+            store(means, at, mean)
+            store(drift, at, speed)
+            store(centers, at, center)
+            store(sums, at, behind * mass)
+    return -total(costs)
 
 
 @step
 def _excess(state: _State) -> float:
     """How much the inertia would fall if the centres were at their means."""
     excess = 0.0
-    for c in range(state.centers.shape[0]):
-        if state.counts[c] and state.mass[c] > 0:
-            squares = full(0.0)
-            for f in range(0, state.sums.shape[1], DOUBLES):
-                squares += load(state.sums, (c, f)) * load(state.sums, (c, f))
-            excess += total(squares) / state.mass[c]
+    for c in range(len(state.centers)):
+        excess += state.mass[c] * squared_distance(state.centers, c, state.means, c)
     return excess
 
 
-@step
-def _move_centers(state: _State, momentum: float) -> None:
-    """Move each centre to its mean, and on by `momentum` times the mean's last move."""
-    centers, means, sums = state.centers, state.means, state.sums
-    for c in range(centers.shape[0]):
-        if state.counts[c] and state.mass[c] > 0:
-            for f in range(0, centers.shape[1], DOUBLES):
-                mean = load(centers, (c, f)) + load(sums, (c, f)) * (1 / state.mass[c])
-                center = mean + (mean - load(means, (c, f))) * momentum
-                store(means, (c, f), mean)
-                store(centers, (c, f), center)
-                store(sums, (c, f), (mean - center) * state.mass[c])
+@routine
+def _new_state(centers: np.ndarray, mass: np.ndarray, labels: np.ndarray) -> _State:
+    drift, sums, counts = np.zeros(centers.shape), np.zeros(centers.shape), np.zeros(len(centers))
+    return _State(centers.copy(), centers.copy(), drift, sums, mass.copy(), counts, labels.copy())
 
 
 @routine
-def lloyd(points: Points, start: np.ndarray, least_gain: float, most_steps: Any) -> Solution:
-    """Run Lloyd's steps from the centres `start` until one gains at most `least_gain`.
+def assign(points: Points, centers: np.ndarray, first: Any, stop: int) -> Solution:
+    """One step from any centres, for the points from `first` to `stop`."""
+    k, offset = len(centers), first // SINGLES * SINGLES
+    size = -(-(stop - offset) // SINGLES) * SINGLES
+    state = _new_state(centers, np.zeros(k), np.zeros(size, np.uint16))
+    product, costs = new_product(k, centers.shape[1]), full(0.0)
+    fill_product(centers, points.frame, product)
+    for start in range(offset, stop, SINGLES):
+        labels = state.labels[start - offset :]
+        _label(points, start, centers, product, labels)
+        for i in range(max(start, first), min(start + SINGLES, stop)):
+            costs += _count_in(points, np.uint32(i), state, labels[i - start], 1.0)
+    inertia = max(total(costs) - _move_centers(state, 0.0, 1), 0.0)
+    return Solution(state.means, state.mass, state.labels[first - offset :], inertia)
 
-    Nesterov's momentum carries the centres through slow drifts, and restarts when it does harm.
+
+@routine
+def lloyd(points: Points, start: Solution, least_gain: float) -> Solution:
+    """Run Lloyd's steps until one gains at most `least_gain`.
+
+    Momentum carries the centres through slow drifts, and is cut back when it does harm.
     """
-    k, n_points = len(start), len(points.weights)
-    centers, mass = start.copy(), np.zeros(k)
-    state = _State(centers, start.copy(), np.zeros(start.shape), mass, np.zeros(k))
-    labels, fresh = np.empty(n_points, np.uint16), np.empty((1, len(points.tile)), np.uint16)
-    product, bounds = new_product(k, points.panels.shape[1] - 1), np.array((0, k))
-    streak = 0
-    for n_steps in range(most_steps):
-        fill_product(centers, points.frame, product)
-        _label_points(points, centers, bounds, product, fresh)
-        overshoot = _excess(state)
-        gain = _relabel(points, state, labels, fresh[0], n_steps == 0) + _excess(state) - overshoot
-        # A loss under momentum proves nothing: the next, plain step decides.
-        if n_steps and gain <= least_gain and (overshoot == 0 or gain > 0):
-            break
-        streak = streak + 1 if n_steps and gain > 0 else 0
-        _move_centers(state, streak / (streak + 2))
-    _move_centers(state, 0.0)
-    costs, inertia = np.empty(n_points), 0.0
+    state, n_points = _new_state(start.centers, start.mass, start.labels), len(points.weights)
     for i in range(n_points):
-        costs[i] = points.weights[i] * squared_distance(points.tile, i, centers, labels[i])
-        inertia += costs[i]
-    return Solution(centers, mass, labels, costs, inertia)
+        state.counts[state.labels[i]] += 1
+    n_parts = min(n_points // _PART + 1, _MOST_PARTS)
+    product = new_product(len(state.centers), state.centers.shape[1])
+    scratch = _Scratch(np.empty(SINGLES, np.uint16), np.empty((2, _WAITING + SINGLES), np.uint32))
+    inertia, excess, lead, most_lead = start.inertia, 0.0, 0.0, _LEAD
+    for _ in range(_MOST_STEPS):
+        gain = -excess
+        for part in range(n_parts):
+            gain += _relabel(points, part, n_parts, state, product, scratch)
+            gain += _move_centers(state, lead, n_parts)
+        excess = _excess(state)
+        gain += excess
+        inertia -= gain
+        # A loss under momentum proves nothing: the next, plain step decides.
+        if gain <= least_gain and (lead == 0 or gain > 0):
+            break
+        if gain <= 0:
+            most_lead *= _CALM
+        lead = most_lead if gain > 0 else 0.0
+    if inertia < _CANCELLED * start.inertia:
+        inertia = measure(points, state.means, state.labels, np.empty(len(state.labels)))
+    return Solution(state.means, state.mass, state.labels, inertia)

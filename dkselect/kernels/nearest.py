@@ -12,13 +12,16 @@ import numpy as np
 from dkselect.kernels.jit import kernel, routine, step
 from dkselect.kernels.lanes import (
     DOUBLES,
+    EVERY_LANE,
     SINGLES,
-    all_less,
+    first_lane,
     full,
     if_less,
     load,
     store,
     store_turned,
+    total,
+    where_less,
 )
 from dkselect.kernels.tiles import Dense, aligned_zeros, fill_tile, squared_distance
 
@@ -26,6 +29,11 @@ GROUP = 6  # centres that meet a panel together: their sums fill 12 of AVX2's 16
 _RUN = 64  # features summed in one run: short runs keep the error bound small on wide data
 _ROUNDOFF = 2.0**-24
 _UNDERFLOW = 1e-30
+
+
+def middle(points: np.ndarray) -> np.ndarray:
+    """A median, so that as an origin a few distant points do not cost the others their digits."""
+    return np.sort(points, axis=0)[len(points) // 2]
 
 
 class Frame(NamedTuple):
@@ -36,9 +44,9 @@ class Frame(NamedTuple):
 
     @classmethod
     def around(cls, points: np.ndarray) -> "Frame":
+        """`points` are padded, and so is the origin."""
         some = points[:: len(points) // 32 + 1]
-        # A median, so that a few distant points do not cost all the others their precision.
-        origin = np.sort(some, axis=0)[len(some) // 2]
+        origin = middle(some)
         reach = np.abs(some - origin).max()
         return cls(origin, 1 / reach if reach > 1e-300 else 1.0)
 
@@ -46,18 +54,19 @@ class Frame(NamedTuple):
 class Product(NamedTuple):
     """Centres in a frame, ready to be multiplied with a panel of rows."""
 
-    factors: np.ndarray  # (centres, d): -2 c
+    factors: np.ndarray  # (centres, padded d): -2 c
     norms: np.ndarray  # (centres,): |c|²
     scores: np.ndarray  # (centres × SINGLES,): the result for the current panel
-    doubt: np.ndarray  # (2, SINGLES): room to look at single lanes
+    limits: np.ndarray  # (SINGLES,): the highest score that may be the nearest centre's
 
 
 @routine
-def new_product(n_centers: int, n_features: int) -> Product:
+def new_product(n_centers: int, width: int) -> Product:
     size = -(-n_centers // GROUP) * GROUP
-    lanes = np.zeros((size + 2, SINGLES), np.float32)
-    factors, norms = np.zeros((size, n_features), np.float32), np.zeros(size, np.float32)
-    return Product(factors, norms, lanes[:size].reshape(-1), lanes[size:])
+    lanes = np.zeros((size + 2) * SINGLES, np.float32)
+    lanes = lanes[-lanes.ctypes.data % 64 // 4 :]
+    factors, norms = np.zeros((size, width), np.float32), np.zeros(size, np.float32)
+    return Product(factors, norms, lanes[SINGLES:], lanes[:SINGLES])
 
 
 def new_panels(n_rows: int, n_features: int) -> np.ndarray:
@@ -86,12 +95,12 @@ def fill_panels(tile: np.ndarray, frame: Frame, panels: np.ndarray) -> None:
 @kernel
 def fill_product(centers: np.ndarray, frame: Frame, product: Product) -> None:
     for c in range(centers.shape[0]):
-        norm = 0.0
-        for f in range(product.factors.shape[1]):
-            coordinate = (centers[c, f] - frame.origin[f]) * frame.unit
-            product.factors[c, f] = -2 * coordinate
-            norm += coordinate * coordinate
-        product.norms[c] = norm
+        squares = full(0.0)
+        for f in range(0, centers.shape[1], DOUBLES):
+            coordinates = (load(centers, (c, f)) - load(frame.origin, (f,))) * frame.unit
+            store(product.factors, (c, f), coordinates * -2)
+            squares += coordinates * coordinates
+        product.norms[c] = total(squares)
 
 
 @step
@@ -128,69 +137,72 @@ def _add_score(product: Product, c: Any, terms: Any, start: Any) -> None:
 @step
 def multiply(panel: np.ndarray, product: Product, n_centers: int) -> None:
     """Score the first `n_centers` centres for each row of the panel."""
-    n_features = np.uint64(product.factors.shape[1])
+    n_features = np.uint64(len(panel) - 1)
     for first in range(0, n_centers, GROUP):
         for start in range(np.uint64(0), n_features, np.uint64(_RUN)):
             stop = min(start + np.uint64(_RUN), n_features)
-            _multiply_group(panel, product, first, start, stop, n_centers - first <= GROUP // 2)
+            if n_centers - first > GROUP // 2:  # With a constant, the inner loop has no branch.
+                _multiply_group(panel, product, first, start, stop, False)
+            else:
+                _multiply_group(panel, product, first, start, stop, True)
 
 
 @step
 def _settle(
-    rows: np.ndarray, lane: int, centers: np.ndarray, scores: np.ndarray, limit: float
+    rows: np.ndarray,
+    i: Any,
+    lane: Any,
+    centers: np.ndarray,
+    start: Any,
+    stop: Any,
+    product: Product,
 ) -> int:
     """The nearest of the centres that the product could not rule out; the first of equals."""
     nearest, least = 0, math.inf
-    for c in range(centers.shape[0]):
-        if not scores[c * SINGLES + lane] > limit:  # Also true of NaN, where float32 overflowed.
-            distance = squared_distance(rows, lane, centers, c)
+    for c in range(start, stop):
+        # Also true of NaN, where float32 overflowed.
+        if not product.scores[c * SINGLES + np.int64(lane)] > product.limits[lane]:
+            distance = squared_distance(rows, i, centers, c)
             if distance < least:
-                nearest, least = c, distance
+                nearest, least = c - start, distance
     return nearest
 
 
 @step
 def label_panel(
     rows: np.ndarray,
+    first: int,
     panel: np.ndarray,
     centers: np.ndarray,
-    bounds: np.ndarray,
+    start: Any,
+    stop: Any,
     product: Product,
     labels: np.ndarray,
-    column: int,
 ) -> None:
-    """Write the panel's labels for each set of centres into `labels`, from `column` on."""
-    n_features = panel.shape[0] - 1
-    multiply(panel, product, centers.shape[0])
-    scores, doubt = product.scores, product.doubt
-    norms = load(panel, (n_features, 0))
+    """Label the panel of ``rows[first:]`` by ``centers[start:stop]``, once they are multiplied."""
+    n_features = len(panel) - 1
+    best = load(product.scores, (np.uint64(start * SINGLES),))
+    second = full(np.float32(math.inf))
+    nearest = index = full(np.float32(0))
+    for c in range(start + 1, stop):
+        score = load(product.scores, (c * SINGLES,))
+        index += 1
+        nearest = if_less(score, best, index, nearest)
+        worse = if_less(best, score, score, best)
+        second = if_less(worse, second, worse, second)
+        best = if_less(score, best, score, best)
+    store(labels, (0,), nearest)
     # A score is off by at most g (2|c|² + |x|²), and a centre that may be the nearest has
     # |c|² <= 2|x|² + 2|x - c|². So two scores in the wrong order differ by at most
     # 2g (5|x|² + 4|x - c|²), which is 2g (9|x|² + 4 score).
     slack = 2 * _ROUNDOFF * (min(n_features, _RUN) + n_features // _RUN + 6)
-    base = norms * (9 * slack) + _UNDERFLOW
-    for s in range(bounds.shape[0] - 1):
-        start, stop = bounds[s], bounds[s + 1]
-        best = load(scores, (start * SINGLES,))
-        second = full(np.float32(math.inf))
-        nearest = index = full(np.float32(0))
-        for c in range(start + 1, stop):
-            score = load(scores, (c * SINGLES,))
-            index += 1
-            nearest = if_less(score, best, index, nearest)
-            worse = if_less(best, score, score, best)
-            second = if_less(worse, second, worse, second)
-            best = if_less(score, best, score, best)
-        store(labels, (s, column), nearest)
-        limit = best * (1 + 4 * slack) + base
-        if not all_less(limit, second):
-            store(doubt, (0, 0), limit)
-            store(doubt, (1, 0), second)
-            for lane in range(SINGLES):
-                if not doubt[0, lane] < doubt[1, lane]:
-                    labels[s, column + lane] = _settle(
-                        rows, lane, centers[start:stop], scores[start * SINGLES :], doubt[0, lane]
-                    )
+    limits = best * (1 + 4 * slack) + (load(panel, (n_features, 0)) * (9 * slack) + _UNDERFLOW)
+    doubtful = EVERY_LANE ^ where_less(limits, second)
+    while doubtful:
+        lane = first_lane(doubtful)
+        store(product.limits, (0,), limits)
+        labels[lane] = _settle(rows, np.uint64(first) + lane, lane, centers, start, stop, product)
+        doubtful &= doubtful - 1
 
 
 @kernel
@@ -205,7 +217,11 @@ def label_rows(
     labels: np.ndarray,
 ) -> None:
     """Label all rows, for the sets ``centers[bounds[s]:bounds[s + 1]]``, one panel at a time."""
-    for start in range(0, rows.values.shape[0], SINGLES):
-        fill_tile(rows, start, tile)
+    panel = panels[0]
+    for first in range(0, rows.values.shape[0], SINGLES):
+        fill_tile(rows, first, tile)
         fill_panels(tile, frame, panels)
-        label_panel(tile, panels[0], centers, bounds, product, labels, start)
+        multiply(panel, product, len(centers))
+        for s in range(len(labels)):
+            start, stop = bounds[s], bounds[s + 1]
+            label_panel(tile, 0, panel, centers, start, stop, product, labels[s, first:])

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dkselect.kernels.jit import kernel, step
-from dkselect.kernels.lanes import DOUBLES, full, load, store, store_totals
-from dkselect.kernels.tiles import Dense, fill_tile, new_tile
+from dkselect.kernels.lanes import DOUBLES, full, load, store
+from dkselect.kernels.tiles import Dense, fill_tile, measure_tile, new_tile
 
 
 class Room(NamedTuple):
@@ -67,25 +67,6 @@ def add_residuals(
                     store(sums, at, load(sums, at) + (x - load(strips, at)) * weight)
 
 
-@step
-def _measure_tile(room: Room, count: int, centers: np.ndarray, squares: np.ndarray) -> None:
-    """Squared distances to the targets; four rows at a time, whose sums do not wait on another."""
-    tile, targets = room.tile, room.targets
-    for i in range(0, count, 4):
-        for s in range(len(targets)):
-            row = np.uint64(i)
-            c0, c1 = targets[s, row], targets[s, row + np.uint64(1)]
-            c2, c3 = targets[s, row + np.uint64(2)], targets[s, row + np.uint64(3)]
-            s0 = s1 = s2 = s3 = full(0.0)
-            for f in range(0, tile.shape[1], DOUBLES):
-                r0 = load(tile, (i, f)) - load(centers, (c0, f))
-                r1 = load(tile, (i + 1, f)) - load(centers, (c1, f))
-                r2 = load(tile, (i + 2, f)) - load(centers, (c2, f))
-                r3 = load(tile, (i + 3, f)) - load(centers, (c3, f))
-                s0, s1, s2, s3 = s0 + r0 * r0, s1 + r1 * r1, s2 + r2 * r2, s3 + r3 * r3
-            store_totals(squares, (s, i), s0, s1, s2, s3)
-
-
 @kernel
 def add_distances(
     rows: Dense,
@@ -101,8 +82,8 @@ def add_distances(
     for start in range(0, len(weights), len(tile)):
         count, each = fill_tile(rows, start, tile), weights[start:]
         _find_targets(labels, bounds, start, targets)
-        _measure_tile(room, count, centers, squares)
         for s in range(len(targets)):
+            measure_tile(tile, count, centers, targets[s], squares[s])
             for i in range(count):
                 lengths[s, i] = math.sqrt(squares[s, i])
         for i in range(count):
@@ -126,7 +107,8 @@ def measure_rows(
     for start in range(0, labels.shape[1], len(room.tile)):
         count = fill_tile(rows, start, room.tile)
         _find_targets(labels, bounds, start, room.targets)
-        _measure_tile(room, count, centers, squares[:, start:])
+        for s in range(len(labels)):
+            measure_tile(room.tile, count, centers, room.targets[s], squares[s, start:])
 
 
 @kernel

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from dkselect.kernels.stack import Stack
+from dkselect.kernels.tiles import tile_of
 
 Matrix: TypeAlias = Any  # a 2-D NumPy array, or a SciPy CSR array
 
@@ -48,6 +49,10 @@ class Rows(ABC):
         some = self.scaled(which)
         return some if isinstance(some, np.ndarray) else some.toarray()
 
+    def tile(self, which: np.ndarray) -> np.ndarray:
+        """The same, padded."""
+        return tile_of(self.dense(which))
+
     @abstractmethod
     def nearest(self, stack: Stack) -> np.ndarray:
         """Labels: the nearest centre of each set, the first of equals."""
@@ -73,5 +78,9 @@ class Rows(ABC):
         """Each feature's weighted mean, and its sum of squares about that mean."""
 
     @abstractmethod
+    def squares_to(self, points: Matrix) -> np.ndarray:
+        """Squared distances from every row (first axis) to a few points of the scaled space."""
+
     def distances(self, points: Matrix) -> np.ndarray:
-        """Euclidean distances from every row (first axis) to a few points of the scaled space."""
+        squares = self.squares_to(points)
+        return np.sqrt(squares, out=squares)

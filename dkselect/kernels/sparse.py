@@ -130,13 +130,13 @@ class SparseRows(Rows):
         shift = first / weights.sum()
         return anchor + shift, np.maximum(second - shift * first, 0)
 
-    def distances(self, points: Matrix) -> np.ndarray:
+    def squares_to(self, points: Matrix) -> np.ndarray:
         some = scipy.sparse.csr_array(points)
         sizes = self._norms[:, None] + some.power(2).sum(axis=1)
         squares = sizes - 2 * (self.values @ some.T).toarray()
         rows, columns = np.nonzero(squares < _CANCELLED * sizes)
         squares[rows, columns] = (self.values[rows] - some[columns]).power(2).sum(axis=1)
-        return np.sqrt(squares, out=squares)
+        return squares
 
 
 def _by_center(values: np.ndarray, labels: np.ndarray, stack: Stack) -> np.ndarray:

@@ -39,7 +39,7 @@ class Stack:
 
     @cached_property
     def padded(self) -> np.ndarray:
-        return tiles.padded(self.centers)
+        return tiles.tile_of(self.centers)[: len(self.centers)]
 
     @cached_property
     def strips(self) -> np.ndarray:
@@ -61,10 +61,10 @@ class Stack:
 
     @cached_property
     def frame(self) -> Frame:
-        return Frame.around(self.centers)
+        return Frame.around(self.padded)
 
     @cached_property
     def product(self) -> Product:
-        product = new_product(*self.centers.shape)
+        product = new_product(*self.padded.shape)
         fill_product(self.padded, self.frame, product)
         return product

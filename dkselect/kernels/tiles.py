@@ -6,7 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dkselect.kernels.jit import kernel, step
-from dkselect.kernels.lanes import DOUBLES, SINGLES, full, load, load_doubles, store, total
+from dkselect.kernels.lanes import (
+    DOUBLES,
+    SINGLES,
+    full,
+    load,
+    load_doubles,
+    store,
+    store_totals,
+    total,
+)
 
 
 class Dense(NamedTuple):
@@ -32,12 +41,25 @@ def new_tile(n_rows: int, n_features: int) -> np.ndarray:
     return aligned_zeros((round_up(n_rows, SINGLES), round_up(n_features, DOUBLES)))
 
 
-def padded(matrix: np.ndarray) -> np.ndarray:
-    """A float64 copy whose rows are filled up with zeros to whole lanes."""
-    n_rows, n_features = matrix.shape
-    result = aligned_zeros((n_rows, round_up(n_features, DOUBLES)))
-    result[:, :n_features] = matrix
-    return result
+def tile_of(matrix: np.ndarray) -> np.ndarray:
+    tile = new_tile(*matrix.shape)
+    tile[: len(matrix), : matrix.shape[1]] = matrix
+    return tile
+
+
+@step
+def copy_row(source: np.ndarray, i: Any, target: np.ndarray, j: Any) -> None:
+    for f in range(0, source.shape[1], DOUBLES):
+        store(target, (j, f), load(source, (i, f)))
+
+
+@step
+def sum_of(values: np.ndarray) -> float:
+    """Of padded values."""
+    sums = full(0.0)
+    for i in range(0, len(values), DOUBLES):
+        sums += load(values, (i,))
+    return total(sums)
 
 
 @step
@@ -48,6 +70,25 @@ def squared_distance(a: np.ndarray, i: Any, b: np.ndarray, j: Any) -> float:
         difference = load(a, (i, f)) - load(b, (j, f))
         squares += difference * difference
     return total(squares)
+
+
+@step
+def measure_tile(
+    tile: np.ndarray, count: int, centers: np.ndarray, targets: np.ndarray, squares: np.ndarray
+) -> None:
+    """``squares[i] = |tile[i] - centers[targets[i]]|²``; all are padded to whole fours of rows."""
+    for i in range(0, count, 4):  # The sums of four rows do not wait on one another.
+        row = np.uint64(i)
+        c0, c1 = targets[row], targets[row + np.uint64(1)]
+        c2, c3 = targets[row + np.uint64(2)], targets[row + np.uint64(3)]
+        s0 = s1 = s2 = s3 = full(0.0)
+        for f in range(0, tile.shape[1], DOUBLES):
+            r0 = load(tile, (i, f)) - load(centers, (c0, f))
+            r1 = load(tile, (i + 1, f)) - load(centers, (c1, f))
+            r2 = load(tile, (i + 2, f)) - load(centers, (c2, f))
+            r3 = load(tile, (i + 3, f)) - load(centers, (c3, f))
+            s0, s1, s2, s3 = s0 + r0 * r0, s1 + r1 * r1, s2 + r2 * r2, s3 + r3 * r3
+        store_totals(squares, (i,), s0, s1, s2, s3)
 
 
 @kernel

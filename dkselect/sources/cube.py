@@ -10,7 +10,7 @@ from dask.base import is_dask_collection
 from dask.task_spec import Task, TaskRef
 
 from dkselect.errors import InputError, listing, suggestion
-from dkselect.sources.base import Grid, Layout, Reads, Slab, Source, float_type, regions
+from dkselect.sources.base import Dataset, Grid, Layout, Reads, Slab, Source, float_type, regions
 
 _RASTER_DIMS = ({"x", "y"}, {"lat", "lon"}, {"latitude", "longitude"})
 
@@ -168,3 +168,8 @@ def companion(variable: Variable, rows: Layout, as_floats: bool = True) -> Cube:
             f"have {rows.shape}. Give one value for each row."
         )
     return cube
+
+
+def in_memory(rows: np.ndarray, weights: np.ndarray) -> Dataset:
+    features = Cube("The array", [Variable("rows", rows)], [1])
+    return Dataset(features, companion(Variable("weights", weights), features.layout))

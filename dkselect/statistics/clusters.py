@@ -98,7 +98,7 @@ class Clusters:
     @cached_property
     def between_ss(self) -> float:
         nearby = self.means - self.means[self.mass.argmax()]
-        nearby -= np.average(nearby, axis=0, weights=self.mass)
+        nearby -= np.einsum("c,cf->f", self.mass / self.weight, nearby)
         return float(np.einsum("c,cf,cf->", self.mass, nearby, nearby))
 
     @property

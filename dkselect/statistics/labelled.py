@@ -47,7 +47,7 @@ class Means:
 
     @classmethod
     def of(cls, block: Block, place: str) -> "Means":
-        n_dropped = block.gaps.n_empty + block.gaps.n_partial
+        n_dropped = block.gaps.n_dropped
         codes, names = _number(block.given_labels, place)
         labels = codes.astype(np.uint16)[None]
         if not block.weights.any():

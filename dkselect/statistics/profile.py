@@ -41,10 +41,6 @@ class Profile:
         return cls(sum(p.n_rows for p in parts), float(weights.sum()), mean, squares, gaps)
 
     @property
-    def n_dropped(self) -> int:
-        return self.gaps.n_empty + self.gaps.n_partial
-
-    @property
     def deviations(self) -> np.ndarray:
         return np.sqrt(self.squares / self.weight)
 

@@ -33,12 +33,11 @@ class Lottery:
 
     def winners(self, priority: np.ndarray) -> tuple[np.ndarray, "Lottery"]:
         """Which rows are taken, and the lottery with the threshold that lets just those in."""
-        above = np.flatnonzero(priority > self.threshold)
-        if len(above) <= self.size:
-            return above, self
-        contest = priority[above]
-        threshold = float(np.partition(contest, -self.size - 1)[-self.size - 1])
-        return above[contest > threshold], replace(self, threshold=threshold)
+        lottery = self
+        if np.count_nonzero(priority > self.threshold) > self.size:
+            threshold = np.partition(priority, -self.size - 1)[-self.size - 1]
+            lottery = replace(self, threshold=float(threshold))
+        return np.flatnonzero(priority > lottery.threshold), lottery
 
     def draw(
         self, block: Block, importance: np.ndarray, notes: np.ndarray | None = None
@@ -84,7 +83,9 @@ class Sample:
 
     def take(self, which: np.ndarray, lottery: Lottery) -> "Sample":
         is_all = len(which) == len(self) and (which[1:] > which[:-1]).all()
-        taken = {} if is_all else {name: getattr(self, name)[which] for name in _BY_ROW}
+        taken = (
+            {} if is_all else {name: _gather([getattr(self, name)], [which]) for name in _BY_ROW}
+        )
         return replace(self, lottery=lottery, **taken)
 
     def thinning(self, size: int) -> tuple[np.ndarray, Lottery]:
@@ -98,18 +99,27 @@ class Sample:
     def merge(cls, parts: Sequence["Sample"]) -> "Sample":
         lottery = max((part.lottery for part in parts), key=lambda each: each.threshold)
         _, lottery = lottery.winners(np.concatenate([part.priority for part in parts]))
-        parts = [part.take(*lottery.winners(part.priority)) for part in parts]
-        fields = {name: _concatenate([getattr(part, name) for part in parts]) for name in _BY_ROW}
+        picks = [lottery.winners(part.priority)[0] for part in parts]
+        fields = {name: _gather([getattr(x, name) for x in parts], picks) for name in _BY_ROW}
         joined = cls(lottery=lottery, **fields)
         return joined.take(np.argsort(joined.positions, kind="stable"), lottery)
 
 
-def _concatenate(parts: Sequence[Matrix]) -> Matrix:
-    if isinstance(parts[0], np.ndarray):
-        return np.concatenate(parts)
-    import scipy.sparse
+def draw_evenly(block: Block, lottery: Lottery) -> Sample:
+    return lottery.draw(block, block.weights)
 
-    return scipy.sparse.vstack(parts, format="csr")
+
+def _gather(parts: Sequence[Matrix], picks: Sequence[np.ndarray]) -> Matrix:
+    """Some rows of each part, one below the other."""
+    if not isinstance(parts[0], np.ndarray):
+        import scipy.sparse
+
+        return scipy.sparse.vstack([x[i] for x, i in zip(parts, picks, strict=True)], format="csr")
+    rows, start = np.empty((sum(map(len, picks)), *parts[0].shape[1:]), parts[0].dtype), 0
+    for part, which in zip(parts, picks, strict=True):
+        part.take(which, axis=0, out=rows[start : start + len(which)], mode="clip")
+        start += len(which)
+    return rows
 
 
 def systematic(shares: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:

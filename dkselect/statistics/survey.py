@@ -9,7 +9,7 @@ from dkselect.block import Block
 from dkselect.blocks import Blocks
 from dkselect.config import Data
 from dkselect.statistics.profile import Profile
-from dkselect.statistics.sample import Lottery, Sample
+from dkselect.statistics.sample import Lottery, Sample, draw_evenly
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +23,7 @@ class Survey(NamedTuple):
 
 
 def _survey(block: Block, lottery: Lottery) -> tuple[Profile, Sample]:
-    return Profile.of(block), lottery.draw(block, block.weights)
+    return Profile.of(block), draw_evenly(block, lottery)
 
 
 def survey(blocks: Blocks, data: Data, rng: np.random.Generator) -> Survey:
