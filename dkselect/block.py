@@ -9,6 +9,7 @@ import numpy as np
 
 from dkselect.errors import InputError
 from dkselect.kernels.dense import DenseRows
+from dkselect.kernels.floats import are_finite, widen
 from dkselect.kernels.rows import Matrix, Rows, Scaling
 from dkselect.kernels.stack import Stack
 from dkselect.sources.base import Layout, Region, Slab, region_shape, turn_into
@@ -132,9 +133,11 @@ class Screening:
     def _floats(self, values: Matrix) -> Matrix:
         if not isinstance(values, np.ndarray):
             return values
-        if values.flags.c_contiguous:
-            return values.astype(self.dtype, copy=False)
-        return turn_into(np.empty(values.shape, self.dtype), values)
+        if not values.flags.c_contiguous:
+            return turn_into(np.empty(values.shape, self.dtype), values)
+        return (widen(values) if values.dtype == np.float16 else values).astype(
+            self.dtype, copy=False
+        )
 
     def _find_gaps(self, values: Matrix, span: Span, n_absent: int) -> tuple[Any, Gaps]:
         is_dense = isinstance(values, np.ndarray)
@@ -145,7 +148,7 @@ class Screening:
                 return test(values)
             return type(values)((test(values.data), values.indices, values.indptr), values.shape)
 
-        is_finite = np.isfinite(values if is_dense else values.data).all()
+        is_finite = are_finite(values if is_dense else values.data)
         is_zero = where(lambda x: x != 0).sum(axis=1) == 0 if self.drops_zeros else np.False_
         if is_finite and not is_zero.any():
             return None, Gaps(n_absent)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 import pandas as pd
 
 from dkselect.errors import listing
@@ -35,13 +36,13 @@ def cautions(
             f"The smallest cluster is tiny (of {total:,.10g} rows, {each}). "
             "It may be a few outliers, which flatter the indices."
         )
-    is_scored = table["inertia"].notna()
-    if unsettled := list(table.index[is_scored & ~table["converged"]]):
+    ks, is_scored = table.index.to_numpy(), ~np.isnan(table["inertia"].to_numpy())
+    if unsettled := ks[is_scored & ~table["converged"].to_numpy()].tolist():
         found.append(
             f"The fit did not converge for k = {listing(unsettled)}. Its scores are exact for the "
             "labels that it reached, but better centres may exist."
         )
-    if unscored := list(table.index[~is_scored]):
+    if unscored := ks[~is_scored].tolist():
         cause = "dask-ml left a cluster empty, or " if method == "dask_ml" else ""
         found.append(
             f"No score for k = {listing(unscored)}: {cause}there are too few distinct rows."

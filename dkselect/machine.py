@@ -1,12 +1,15 @@
-"""How much memory this process may really use."""
+"""This process's memory."""
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
+import numpy as np
 import psutil
 
 
+@cache
 def usable_memory() -> int:
     """The machine's memory, or the limit of a container or a batch job if that is lower."""
     return min([psutil.virtual_memory().total, *cgroup_limits()])
@@ -28,3 +31,11 @@ def cgroup_limits(root: Path = Path("/")) -> Iterator[int]:
             for name in names:
                 with suppress(OSError, ValueError):  # no such file, or the word "max"
                     yield int((mount / controllers / folder / name).read_text())
+
+
+def reuse_freed_memory() -> None:
+    """Let temporary arrays of a few megabytes be recycled, rather than paged in again and again.
+
+    glibc hands freed blocks back to the system until it has seen a larger one freed.
+    """
+    np.empty(2**24, np.uint8)

@@ -13,7 +13,7 @@ import dask.threaded
 from dask.task_spec import Task
 
 from dkselect.errors import InputError, RunError
-from dkselect.machine import usable_memory
+from dkselect.machine import reuse_freed_memory, usable_memory
 from dkselect.version import __version__
 
 T = TypeVar("T")
@@ -78,6 +78,7 @@ class Threads(Runtime):
 
     def __init__(self, capacity: Capacity) -> None:
         self._capacity, self.threads = capacity, capacity.threads
+        reuse_freed_memory()
 
     def capacity(self) -> Capacity:
         return self._capacity

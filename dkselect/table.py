@@ -31,4 +31,4 @@ def tabulate(
     columns["smallest_cluster"] = smallest.astype(np.int64) if is_count else smallest
     columns["n_iter"] = column({k: fit.n_iter for k, fit in fits.items()}, 0)
     columns["converged"] = column({k: fit.converged for k, fit in fits.items()}, False)
-    return pd.DataFrame(columns, pd.Index(ks, name="k"))
+    return pd.DataFrame(columns, pd.Index(np.array(ks), name="k"), copy=False)

@@ -53,6 +53,6 @@ def draw_coreset(block: Block, sketch: Sketch, lottery: Lottery) -> Sample | Non
     # The pilot sees all but the rarest rows, so with this cap those it missed cannot crowd it out.
     cap = 2 * PILOT_ROWS / sketch.mass.sum()
     by_cost = np.minimum(squares / sketch.inertia, cap) if sketch.inertia else cap * (squares > 0)
-    by_cluster = (1 / (len(sketch.mass) * sketch.mass))[labels[0]]
+    by_cluster = (1 / (len(sketch.mass) * sketch.mass)).take(labels[0])
     importance = block.weights * (by_cost + by_cluster) / 2
     return lottery.draw(block, importance, np.column_stack([labels[0], squares]))

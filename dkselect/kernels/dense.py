@@ -25,7 +25,11 @@ class DenseRows(Rows):
         self.values = values
         self.n_features = values.shape[1]
         self._rows = Dense(
-            frozen(values), frozen(scaling.offset), frozen(scaling.factor), scaling.unit_norm
+            frozen(values),
+            frozen(scaling.offset),
+            frozen(scaling.factor),
+            scaling.unit_norm,
+            scaling.is_plain,
         )
 
     def scaled(self, which: slice | np.ndarray) -> np.ndarray:
@@ -55,7 +59,7 @@ class DenseRows(Rows):
         self, weights: np.ndarray, labels: np.ndarray, stack: Stack
     ) -> tuple[np.ndarray, np.ndarray]:
         mass, sums = np.zeros(len(stack.centers)), aligned_zeros(stack.strips.shape)
-        room = residuals.Room.of(32 if self.n_features <= 64 else 128, self.n_features, len(stack))
+        room = residuals.Room.of(64 if self.n_features <= 64 else 128, self.n_features, len(stack))
         arguments = frozen(weights), frozen(labels), stack.strips, stack.bounds, room
         residuals.add_residuals(self._rows, *arguments, mass, sums)
         by_center = sums.reshape(len(sums), -1, DOUBLES).swapaxes(0, 1).reshape(len(mass), -1)

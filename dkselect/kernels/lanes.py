@@ -201,31 +201,27 @@ def store_totals(_: Any, array: Any, index: Any, a: Any, b: Any, c: Any, d: Any)
 
 @intrinsic
 def store_turned(_: Any, array: Any, index: Any, rows: Any, f: Any, origin: Any, unit: Any) -> Any:
-    """Write ``(rows[:SINGLES, f:f + DOUBLES] - origin) * unit``, transposed, as float32."""
+    """Write the square ``(rows[:DOUBLES, f:f + DOUBLES] - origin) * unit`` into a panel, turned."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        single, narrow = ir.VectorType(ir.FloatType(), DOUBLES), []
-        source = context.make_array(rows)(context, builder, args[2])
-        for i in range(SINGLES):
+        single, square = ir.VectorType(ir.FloatType(), DOUBLES), []
+        source, column = context.make_array(rows)(context, builder, args[2]), args[3]
+        for i in range(DOUBLES):
             item = cgutils.get_item_pointer(
-                context, builder, rows, source, [args[3].type(i), args[3]]
+                context, builder, rows, source, [column.type(i), column]
             )
             row = builder.load(builder.bitcast(item, args[4].type.as_pointer()), align=1)
-            narrow.append(
-                builder.fptrunc(builder.fmul(builder.fsub(row, args[4]), args[5]), single)
-            )
+            scaled = builder.fmul(builder.fsub(row, args[4]), args[5])
+            square.append(builder.fptrunc(scaled, single))
+        for size in (4, 2, 1):  # Swap ever smaller corners across the diagonal.
+            low = [j + (DOUBLES - size) * bool(j & size) for j in range(DOUBLES)]
+            for i in (i for i in range(DOUBLES) if not i & size):
+                a, b = square[i], square[i + size]
+                square[i] = _shuffle(builder, a, low, b)
+                square[i + size] = _shuffle(builder, a, [j + size for j in low], b)
         start = _address(context, builder, signature, args, single)
-        for half in range(SINGLES // DOUBLES):
-            square = narrow[half * DOUBLES :][:DOUBLES]
-            for size in (4, 2, 1):  # Swap ever smaller corners across the diagonal.
-                low = [j + (DOUBLES - size) * bool(j & size) for j in range(DOUBLES)]
-                for i in (i for i in range(DOUBLES) if not i & size):
-                    a, b = square[i], square[i + size]
-                    square[i] = _shuffle(builder, a, low, b)
-                    square[i + size] = _shuffle(builder, a, [j + size for j in low], b)
-            for i, column in enumerate(square):
-                at = _INDEX(i * SINGLES // DOUBLES + half)
-                builder.store(column, builder.gep(start, [at]), align=1)
+        for i, turned in enumerate(square):
+            builder.store(turned, builder.gep(start, [_INDEX(i * SINGLES // DOUBLES)]), align=1)
 
     return types.none(array, index, rows, f, origin, unit), generate
 

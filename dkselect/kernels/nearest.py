@@ -80,12 +80,17 @@ def fill_panels(tile: np.ndarray, frame: Frame, panels: np.ndarray) -> None:
     n_features = panels.shape[1] - 1
     for p in range(panels.shape[0]):
         rows = tile[p * SINGLES :]
-        n_whole = n_features // DOUBLES * DOUBLES
-        for f in range(0, n_whole, DOUBLES):
-            store_turned(panels, (p, f, 0), rows, f, load(origin, (f,)), full(unit))
-        for f in range(n_whole, n_features):
-            for lane in range(SINGLES):
-                panels[p, f, lane] = (rows[lane, f] - origin[f]) * unit
+        if n_features < DOUBLES:
+            for f in range(n_features):
+                for lane in range(SINGLES):
+                    panels[p, f, lane] = (rows[lane, f] - origin[f]) * unit
+        else:
+            for lane in range(0, SINGLES, DOUBLES):
+                for f in range(0, n_features, DOUBLES):
+                    at = min(f, n_features - DOUBLES)  # The last square may overlap the one before.
+                    store_turned(
+                        panels, (p, at, lane), rows[lane:], at, load(origin, (at,)), full(unit)
+                    )
         norms = full(np.float32(0))
         for f in range(n_features):
             norms += load(panels, (p, f, 0)) * load(panels, (p, f, 0))

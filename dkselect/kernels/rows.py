@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -23,6 +24,10 @@ class Scaling:
     @classmethod
     def plain(cls, n_features: int, unit_norm: bool = False) -> "Scaling":
         return cls(np.zeros(n_features), np.ones(n_features), unit_norm)
+
+    @cached_property
+    def is_plain(self) -> bool:
+        return not self.offset.any() and bool((self.factor == 1).all())
 
     def restore(self, centers: np.ndarray) -> np.ndarray:
         """Centres in the data's units. Unit length has no inverse, and stays."""

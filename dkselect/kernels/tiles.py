@@ -25,6 +25,7 @@ class Dense(NamedTuple):
     offset: np.ndarray  # (d,)
     factor: np.ndarray  # (d,)
     unit_norm: bool
+    is_plain: bool  # The offset is 0, and the factor 1.
 
 
 def round_up(count: int, multiple: int) -> int:
@@ -94,18 +95,26 @@ def measure_tile(
 @kernel
 def fill_tile(rows: Dense, start: int, tile: np.ndarray) -> int:
     """Copy the rows from `start` on into `tile`, and return how many there were."""
-    values, offset, factor, unit_norm = rows
+    values, offset, factor, unit_norm, is_plain = rows
     count = min(tile.shape[0], values.shape[0] - start)
-    first = np.uint64(start)  # An unsigned index needs no test for counting from the end.
-    n_whole = values.shape[1] // DOUBLES * DOUBLES
-    for i in range(count if n_whole else 0):
-        for f in range(0, n_whole, DOUBLES):
-            x = load_doubles(values, (start + i, f))
-            store(tile, (i, f), (x - load(offset, (f,))) * load(factor, (f,)))
-    for f in range(n_whole, values.shape[1]):
-        shift, stretch = offset[f], factor[f]
+    last = values.shape[1] - DOUBLES  # The last lanes may overlap those before.
+    if last < 0:
+        first = np.uint64(start)  # An unsigned index needs no test for counting from the end.
+        for f in range(values.shape[1]):
+            shift, stretch = offset[f], factor[f]
+            for i in range(count):
+                tile[i, f] = (values[first + np.uint64(i), f] - shift) * stretch
+    elif is_plain:
         for i in range(count):
-            tile[i, f] = (values[first + np.uint64(i), f] - shift) * stretch
+            for f in range(0, last, DOUBLES):
+                store(tile, (i, f), load_doubles(values, (start + i, f)))
+            store(tile, (i, last), load_doubles(values, (start + i, last)))
+    else:
+        for i in range(count):
+            for f in range(0, values.shape[1], DOUBLES):
+                at = min(f, last)
+                x = load_doubles(values, (start + i, at))
+                store(tile, (i, at), (x - load(offset, (at,))) * load(factor, (at,)))
     if unit_norm:
         for i in range(count):
             squares = full(0.0)
