@@ -90,10 +90,10 @@ def _block_rows(source: Source, sum_values: int) -> int:
 
 
 def _sample_rows(source: Source, k: int) -> int:
-    usual, most = (values / source.values_per_row for values in _SAMPLE_VALUES)
+    usual, most = (int(values / source.values_per_row) for values in _SAMPLE_VALUES)
+    fewest, plenty = sorted((_SAMPLE_ROWS[0], usual))
     wanted = max(source.layout.n_rows / 32, _ROWS_PER_CENTER * k)
-    rows = min(_clip(min(wanted, usual), _SAMPLE_ROWS), int(most))
-    return max(rows, 32 * k, 2048)
+    return max(min(_clip(wanted, (fewest, plenty)), _SAMPLE_ROWS[1], most), 32 * k, 2048)
 
 
 @dataclass(frozen=True)

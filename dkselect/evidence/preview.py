@@ -17,7 +17,7 @@ def preview(
 ) -> Preview:
     """The coreset favours rare rows, so small clusters show."""
     which, lottery = coreset.thinning(_ROWS)
-    some, points = coreset.take(which, lottery), space.coordinates(which)
+    some, points = coreset.take(which, lottery), space.points.coordinates[space.point_of[which]]
     weights = some.weights
     if points.shape[1] == 1:
         points = points * [1, 0]

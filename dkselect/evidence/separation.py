@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dkselect.block import rows_of
 from dkselect.fit.space import Space
-from dkselect.kernels.valleys import add_positions, find_groups, new_histograms
+from dkselect.kernels.valleys import count_groups
 from dkselect.statistics.clusters import is_tiny
 from dkselect.statistics.sample import Sample
 
@@ -15,7 +14,6 @@ MOST_K = 200  # Beyond it, the sample has too few rows for each cluster.
 
 _ROWS = 6000
 _ROWS_PER_CLUSTER = 100
-_TILE = 2**16  # distances held at a time
 # The many wedges of one cluster are thin where any two touch, and so can pass for separate.
 _MOST_SURPLUS = 2
 
@@ -47,19 +45,11 @@ def look(
     counts = own / chances
     # A count varies as a Poisson count does, and further by the luck of the draw.
     weights = np.column_stack([counts, counts * (np.minimum(own, 1) + counts * (1 - chances))])
-    points = np.ascontiguousarray(space.coordinates(which))
+    tile = space.points.tile.take(space.point_of[which], axis=0)
 
     def examine(centers: np.ndarray, mass: np.ndarray) -> Separation:
-        centers, histograms = space.place(centers), new_histograms(len(mass))
-        with np.errstate(divide="ignore", over="ignore"):
-            inverse_squares = 1 / rows_of(centers).squares_to(centers)
-        size = _TILE // len(mass)
-        for start in range(0, len(points), size):
-            some = slice(start, start + size)
-            squares = np.ascontiguousarray(rows_of(points[some]).squares_to(centers))
-            add_positions(squares, weights[some], inverse_squares, mass.copy(), histograms)
         kept = ~is_tiny(mass, mass.sum(), len(mass))
-        n_groups = len(set(find_groups(histograms, kept)[kept]))
+        n_groups = count_groups(tile, weights, space.place(centers), mass, kept)
         return Separation(int(kept.sum()), n_groups, float(mass[~kept].sum()))
 
     found: dict[int, Separation] = {}

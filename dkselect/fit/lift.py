@@ -27,7 +27,7 @@ def _lift(
 ) -> dict[int, np.ndarray]:
     assert space.subspace
     low = Stack(list(found.values()))
-    labels = rows_of(space.coordinates(np.arange(len(coreset)))).nearest(low)
+    labels = rows_of(space.points.coordinates).nearest(low).take(space.point_of, axis=1)
     high = Stack(low.split(space.subspace.lift(low.centers)))
     sums = Residuals(*coreset.rows(scaling).residual_sums(coreset.weights, labels, high))
     return dict(zip(found, high.split(high.centers + sums.shifts), strict=True))

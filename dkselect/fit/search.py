@@ -10,7 +10,7 @@ from dkselect.fit.refine import Fit, Fits
 from dkselect.fit.space import Space
 from dkselect.kernels.breathing import breathe
 from dkselect.kernels.lloyd import assign, lloyd
-from dkselect.kernels.points import Solution
+from dkselect.kernels.points import Points, Solution
 from dkselect.kernels.seeding import grow, seed
 from dkselect.runtime import Held, Runtime
 
@@ -37,15 +37,18 @@ def runs(ks: Sequence[int]) -> list[list[int]]:
     return found
 
 
-def _patience(k: int, n_cells: int, effort: float) -> int:
-    """Breaths that may fail. Small k has the deepest traps, and few points make breaths cheap."""
-    return round(effort * min(3 + 150 / k, 20) * min(max(math.sqrt(2048 / n_cells), 1), 4))
+def _patience(k: int, cells: Points, effort: float) -> int:
+    """Breaths that may fail. Small k has the deepest traps, and few values make breaths cheap."""
+    n_cells, n_features = cells.coordinates.shape
+    cheapness = math.sqrt(2**15 / (n_cells * max(n_features, 16)))
+    return round(effort * min(3 + 150 / k, 20) * min(max(cheapness, 1), 4))
 
 
 def _polish(space: Space, start: Solution) -> Found:
     # The more features, the smaller the share of the inertia that any one split explains. At
     # large k, the search has gained far more than the last steps would.
-    tolerance = max(1.5e-3 / space.n_features, 5e-5) * math.sqrt(max(len(start.centers) / 20, 1))
+    tolerance = min(max(1.5e-3 / space.n_features, 5e-5), 1e-4)
+    tolerance *= math.sqrt(max(len(start.centers) / 20, 1))
     is_few = len(space.points.weights) <= _EXACT_POINTS
     least_gain = 0.0 if is_few else tolerance * (start.inertia + space.off_subspace)
     polished = lloyd(space.points, start, least_gain)
@@ -60,7 +63,7 @@ def search_run(
     best, found = None, []
     for k in ks:
         start = grow(cells, best, k - len(best.centers), rng) if best else seed(cells, k, rng)
-        patience = _patience(k, len(cells.weights), effort)
+        patience = _patience(k, cells, effort)
         best = breathe(cells, start, unseen, _TOLERANCE, patience, rng)
         found.append(_polish(space, space.from_cells(best)))
     return found

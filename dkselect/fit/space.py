@@ -53,7 +53,9 @@ class Space:
     ) -> "Space":
         """Room for up to `k` clusters. `parts` make up the coreset's projection, if it has one."""
         projection = Projection.merge(parts) if parts else Projection(coreset.rows(scaling))
-        n_cells = max(_FEWEST_CELLS, _CELLS_PER_CENTER * k)
+        # In few dimensions cells are cheap, and optima that differ little are many.
+        is_narrow = projection.rows.values.shape[1] <= 8
+        n_cells = max(_FEWEST_CELLS * (1 + is_narrow), _CELLS_PER_CENTER * k)
         if len(coreset) <= 2 * n_cells:
             return cls.of_few(projection, coreset.weights)
         order = np.argsort(coreset.notes[:, 0].astype(np.uint8), kind="stable")
@@ -72,11 +74,6 @@ class Space:
         labels = np.zeros(len(self.points.tile), np.uint16)
         solution.labels.take(self.cell_of, out=labels[: len(self.cell_of)], mode="clip")
         return solution._replace(labels=labels, inertia=solution.inertia + self.within_cells)
-
-    def coordinates(self, rows: np.ndarray) -> np.ndarray:
-        """Of some of the sample's rows."""
-        tile = self.points.tile.take(self.point_of[rows], axis=0)
-        return tile[:, : self.points.coordinates.shape[1]]
 
     def place(self, centers: np.ndarray) -> np.ndarray:
         return self.subspace.place(centers) if self.subspace else centers

@@ -8,17 +8,18 @@ import math
 
 import numpy as np
 
-from dkselect.kernels.jit import routine, step
+from dkselect.kernels.jit import routine, step, subroutine
 from dkselect.kernels.lloyd import lloyd
 from dkselect.kernels.points import Points, Solution, measure
 from dkselect.kernels.seeding import grow, pick, seed, with_room
 from dkselect.kernels.tiles import copy_row, squared_distance
 
+_LEAST_PATIENCE = 6
 _DEPTH = 10  # the most centres that one breath adds
 _FEW = 12  # Up to this k, a fresh start finds arrangements that no breath leads to.
 
 
-@routine
+@subroutine
 def _split(
     points: Points, solution: Solution, costs: np.ndarray, count: int, rng: np.random.Generator
 ) -> Solution:
@@ -41,7 +42,7 @@ def _ward(centers: np.ndarray, mass: np.ndarray, a: int, b: int) -> float:
     return squared_distance(centers, a, centers, b) * (mass[a] / (mass[a] + mass[b]) * mass[b])
 
 
-@routine
+@subroutine
 def _merge(solution: Solution, k: int) -> Solution:
     """Merge the pair that costs least, again and again, until `k` clusters are left; in place."""
     centers, mass, labels, inertia = solution
@@ -74,7 +75,7 @@ def _merge(solution: Solution, k: int) -> Solution:
     return Solution(centers[:k], mass[:k], labels, inertia)
 
 
-@routine
+@subroutine
 def _measured(points: Points, solution: Solution) -> tuple[Solution, np.ndarray]:
     """With its points' costs, and an inertia free of the rounding that running sums collect."""
     centers, mass, labels, _ = solution
@@ -100,7 +101,9 @@ def breathe(
     best = lloyd(points, best, tolerance * (best.inertia + unseen))
     best, costs = _measured(points, best)
     # The less of the inertia the points show, the less a better optimum among them is worth.
-    patience = max(round(patience * best.inertia / (best.inertia + unseen + 1e-300)), 3)
+    patience = max(
+        round(patience * best.inertia / (best.inertia + unseen + 1e-300)), _LEAST_PATIENCE
+    )
     for breath in range(100 + k):
         if patience <= 0 or best.inertia == 0:
             break

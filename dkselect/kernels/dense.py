@@ -9,7 +9,15 @@ from dkselect.kernels.lanes import DOUBLES, SINGLES
 from dkselect.kernels.nearest import label_rows, new_panels, new_product
 from dkselect.kernels.rows import Rows, Scaling
 from dkselect.kernels.stack import Stack
-from dkselect.kernels.tiles import Dense, aligned_zeros, fill_tile, new_tile, round_up
+from dkselect.kernels.tiles import (
+    Dense,
+    aligned_zeros,
+    columns_of,
+    fill_tile,
+    gather_tile,
+    new_tile,
+    round_up,
+)
 
 
 def frozen(array: np.ndarray, dtype: Any = None) -> np.ndarray:
@@ -33,15 +41,12 @@ class DenseRows(Rows):
         )
 
     def scaled(self, which: slice | np.ndarray) -> np.ndarray:
-        some = self.values[which]
-        return self._tile(some)[: len(some), : self.n_features]
+        numbers = np.arange(*which.indices(len(self))) if isinstance(which, slice) else which
+        return self.tile(numbers)[: len(numbers), : self.n_features]
 
     def tile(self, which: np.ndarray) -> np.ndarray:
-        return self._tile(self.values.take(which, axis=0))
-
-    def _tile(self, values: np.ndarray) -> np.ndarray:
-        tile = new_tile(*values.shape)
-        fill_tile(self._rows._replace(values=frozen(values)), 0, tile)
+        tile = new_tile(len(which), self.n_features)
+        gather_tile(self._rows, frozen(which, np.intp), tile)
         return tile
 
     def nearest(self, stack: Stack) -> np.ndarray:
@@ -93,8 +98,7 @@ class DenseRows(Rows):
         return anchor[0, : self.n_features] + shift, np.maximum(second - shift * first, 0)
 
     def squares_to(self, points: np.ndarray) -> np.ndarray:
-        columns = aligned_zeros((self.n_features, round_up(len(points), 2 * DOUBLES)))
-        columns[:, : len(points)] = points.T
+        columns = columns_of(points)
         squares = np.empty((len(self), columns.shape[1]))
         residuals.measure_pairs(self._rows, columns, new_tile(SINGLES, self.n_features), squares)
         return squares[:, : len(points)]

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import numba
 from numba.core import event
+from numba.extending import register_jitable
 
 log = logging.getLogger(__name__)
 
@@ -36,8 +37,13 @@ def kernel(function: F) -> F:
 
 
 def step(function: F) -> F:
-    """Compile a kernel that only compiled code calls."""
-    return numba.njit(no_cpython_wrapper=True, forceinline=True, _nrt=False, **_OPTIONS)(function)
+    """A kernel that only compiled code calls, and takes in whole."""
+    return register_jitable(forceinline=True, _nrt=False, **_OPTIONS)(function)
+
+
+def subroutine(function: F) -> F:
+    """A routine that only compiled code calls."""
+    return register_jitable(_nrt=True, **_OPTIONS)(function)
 
 
 class _CompileNotice(event.Listener):

@@ -12,7 +12,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 SINGLES = 16
 DOUBLES = 8
@@ -230,13 +230,12 @@ def _define(instruction: str, *operators: Any) -> None:
     def emit(builder: Any, a: Any, b: Any) -> Any:
         return getattr(builder, instruction)(a, b, flags=_FUSABLE)
 
-    apply = intrinsic(lambda _, a, b: _lanewise((a, b), emit))
-
-    def choose(a, b):  # type: ignore[no-untyped-def]  # numba wants the lambda's signature
-        return (lambda a, b: apply(a, b)) if Lanes in (type(a), type(b)) else None
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _lanewise(signature.args, emit)[1](context, builder, signature, args)
 
     for each in operators:
-        overload(each, jit_options={"_nrt": False})(choose)
+        type_callable(each)(lambda _: lambda a, b: a if isinstance(a, Lanes) else None)
+        lower_builtin(each, Lanes, types.Any)(generate)
 
 
 _define("fadd", operator.add, operator.iadd)

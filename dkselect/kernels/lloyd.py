@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dkselect.kernels.jit import routine, step
+from dkselect.kernels.jit import routine, step, subroutine
 from dkselect.kernels.lanes import (
     DOUBLES,
     SINGLES,
@@ -20,8 +20,14 @@ from dkselect.kernels.lanes import (
     total,
     where_less,
 )
-from dkselect.kernels.nearest import Product, fill_product, label_panel, multiply, new_product
+from dkselect.kernels.nearest import Product, fill_product, new_product
 from dkselect.kernels.points import Points, Solution, measure
+from dkselect.kernels.shortlists import (
+    label_by_all,
+    label_by_shortlist,
+    make_shortlist,
+    new_shortlists,
+)
 from dkselect.kernels.tiles import squared_distance
 
 _MOST_STEPS = 100
@@ -30,6 +36,8 @@ _PART = 512  # points: the centres move after about so many at least
 _LEAD = 0.55  # Means lag half a step behind the labels; far more lead than that makes them swing.
 _CALM = 0.7  # of the lead is left after a step that loses
 _MEMORY = 3  # The drift is that of about the last third of a step.
+_MANY = 8192  # points, from which on shortlists repay their making
+_LIFE = 6  # steps that they last
 _WAITING = 16  # moves
 _CANCELLED = 1e-6  # Below this share of the first inertia, a running one has lost its digits.
 
@@ -47,14 +55,7 @@ class _State(NamedTuple):
 class _Scratch(NamedTuple):
     labels: np.ndarray  # a panel's
     moves: np.ndarray  # some points' numbers, and their new labels
-
-
-@step
-def _label(points: Points, first: int, centers: np.ndarray, product: Product, labels: Any) -> None:
-    """Label the panel that starts with point `first`."""
-    panel = points.panels[first // SINGLES]
-    multiply(panel, product, len(centers))
-    label_panel(points.tile, first, panel, centers, 0, len(centers), product, labels)
+    shortlists: np.ndarray
 
 
 @step
@@ -85,14 +86,29 @@ def _move_points(points: Points, moves: np.ndarray, count: int, state: _State) -
 
 @step
 def _relabel(
-    points: Points, part: int, n_parts: int, state: _State, product: Product, scratch: _Scratch
+    points: Points,
+    part: int,
+    n_parts: int,
+    state: _State,
+    product: Product,
+    scratch: _Scratch,
+    renews: bool,
 ) -> float:
     """Move a part's points to their nearest centres, and return what that saves."""
     fill_product(state.centers, points.frame, product)
-    news, moves = scratch
+    news, moves, shortlists = scratch
     n_points, stride, count, saved = len(points.weights), n_parts * SINGLES, 0, 0.0
     for first in range(part * SINGLES, n_points, stride):
-        _label(points, first, state.centers, product, news)
+        shortlist = shortlists[first // SINGLES]
+        if renews or shortlist[0] == 0:
+            best = label_by_all(points, first, state.centers, product, news)
+            if renews:
+                panel = points.panels[first // SINGLES]
+                make_shortlist(panel, best, product, len(state.centers), shortlist)
+        elif shortlist[0] == 1:
+            continue
+        else:
+            label_by_shortlist(points, first, state.centers, product, shortlist, news)
         # A move waits a little, while its point comes from memory.
         if count >= _WAITING:
             saved, count = saved + _move_points(points, moves, count, state), 0
@@ -140,7 +156,7 @@ def _excess(state: _State) -> float:
     return excess
 
 
-@routine
+@subroutine
 def _new_state(centers: np.ndarray, mass: np.ndarray, labels: np.ndarray) -> _State:
     drift, sums, counts = np.zeros(centers.shape), np.zeros(centers.shape), np.zeros(len(centers))
     return _State(centers.copy(), centers.copy(), drift, sums, mass.copy(), counts, labels.copy())
@@ -156,7 +172,7 @@ def assign(points: Points, centers: np.ndarray, first: Any, stop: int) -> Soluti
     fill_product(centers, points.frame, product)
     for start in range(offset, stop, SINGLES):
         labels = state.labels[start - offset :]
-        _label(points, start, centers, product, labels)
+        label_by_all(points, start, centers, product, labels)
         for i in range(max(start, first), min(start + SINGLES, stop)):
             costs += _count_in(points, np.uint32(i), state, labels[i - start], 1.0)
     inertia = max(total(costs) - _move_centers(state, 0.0, 1), 0.0)
@@ -174,12 +190,17 @@ def lloyd(points: Points, start: Solution, least_gain: float) -> Solution:
         state.counts[state.labels[i]] += 1
     n_parts = min(n_points // _PART + 1, _MOST_PARTS)
     product = new_product(len(state.centers), state.centers.shape[1])
-    scratch = _Scratch(np.empty(SINGLES, np.uint16), np.empty((2, _WAITING + SINGLES), np.uint32))
+    scratch = _Scratch(
+        np.empty(SINGLES, np.uint16),
+        np.empty((2, _WAITING + SINGLES), np.uint32),
+        new_shortlists(points),
+    )
     inertia, excess, lead, most_lead = start.inertia, 0.0, 0.0, _LEAD
-    for _ in range(_MOST_STEPS):
+    for n_steps in range(_MOST_STEPS):
+        renews = n_points > _MANY and n_steps % _LIFE == 0
         gain = -excess
         for part in range(n_parts):
-            gain += _relabel(points, part, n_parts, state, product, scratch)
+            gain += _relabel(points, part, n_parts, state, product, scratch, renews)
             gain += _move_centers(state, lead, n_parts)
         excess = _excess(state)
         gain += excess

@@ -109,47 +109,59 @@ def fill_product(centers: np.ndarray, frame: Frame, product: Product) -> None:
 
 
 @step
+def _center(which: np.ndarray | None, slot: Any) -> Any:
+    if which is None:  # The compiler decides this, by the type.
+        return np.uint64(slot)
+    return np.uint64(which[np.uint64(slot)])
+
+
+@step
 def _multiply_group(
-    panel: np.ndarray, product: Product, first: int, start: Any, stop: Any, is_short: bool
+    panel: np.ndarray,
+    product: Product,
+    which: Any,
+    first: int,
+    start: Any,
+    stop: Any,
+    is_short: bool,
 ) -> None:
     """Add some features' terms to the scores of `GROUP` centres, or if `is_short` of half that."""
     factors = product.factors
-    c0 = np.uint64(first)
-    c1, c2, c3 = c0 + np.uint64(1), c0 + np.uint64(2), c0 + np.uint64(3)
-    c4, c5 = c0 + np.uint64(4), c0 + np.uint64(5)
+    c0, c1, c2 = _center(which, first), _center(which, first + 1), _center(which, first + 2)
+    c3, c4, c5 = _center(which, first + 3), _center(which, first + 4), _center(which, first + 5)
     s0 = s1 = s2 = s3 = s4 = s5 = full(np.float32(0))
     for f in range(start, stop):
         x = load(panel, (f, 0))
         s0, s1, s2 = s0 + x * factors[c0, f], s1 + x * factors[c1, f], s2 + x * factors[c2, f]
         if not is_short:
             s3, s4, s5 = s3 + x * factors[c3, f], s4 + x * factors[c4, f], s5 + x * factors[c5, f]
-    _add_score(product, c0, s0, start)
-    _add_score(product, c1, s1, start)
-    _add_score(product, c2, s2, start)
+    _add_score(product, first, c0, s0, start)
+    _add_score(product, first + 1, c1, s1, start)
+    _add_score(product, first + 2, c2, s2, start)
     if not is_short:
-        _add_score(product, c3, s3, start)
-        _add_score(product, c4, s4, start)
-        _add_score(product, c5, s5, start)
+        _add_score(product, first + 3, c3, s3, start)
+        _add_score(product, first + 4, c4, s4, start)
+        _add_score(product, first + 5, c5, s5, start)
 
 
 @step
-def _add_score(product: Product, c: Any, terms: Any, start: Any) -> None:
-    at = (c * np.uint64(SINGLES),)
+def _add_score(product: Product, slot: int, c: Any, terms: Any, start: Any) -> None:
+    at = (np.uint64(slot * SINGLES),)
     so_far = load(product.scores, at) if start else full(product.norms[c])
     store(product.scores, at, so_far + terms)
 
 
 @step
-def multiply(panel: np.ndarray, product: Product, n_centers: int) -> None:
-    """Score the first `n_centers` centres for each row of the panel."""
+def multiply(panel: np.ndarray, product: Product, which: np.ndarray | None, n_centers: Any) -> None:
+    """Score the first `n_centers` centres, of all or of those in `which`, for the panel's rows."""
     n_features = np.uint64(len(panel) - 1)
     for first in range(0, n_centers, GROUP):
         for start in range(np.uint64(0), n_features, np.uint64(_RUN)):
             stop = min(start + np.uint64(_RUN), n_features)
             if n_centers - first > GROUP // 2:  # With a constant, the inner loop has no branch.
-                _multiply_group(panel, product, first, start, stop, False)
+                _multiply_group(panel, product, which, first, start, stop, False)
             else:
-                _multiply_group(panel, product, first, start, stop, True)
+                _multiply_group(panel, product, which, first, start, stop, True)
 
 
 @step
@@ -158,6 +170,7 @@ def _settle(
     i: Any,
     lane: Any,
     centers: np.ndarray,
+    which: np.ndarray | None,
     start: Any,
     stop: Any,
     product: Product,
@@ -167,7 +180,7 @@ def _settle(
     for c in range(start, stop):
         # Also true of NaN, where float32 overflowed.
         if not product.scores[c * SINGLES + np.int64(lane)] > product.limits[lane]:
-            distance = squared_distance(rows, i, centers, c)
+            distance = squared_distance(rows, i, centers, _center(which, c))
             if distance < least:
                 nearest, least = c - start, distance
     return nearest
@@ -179,12 +192,16 @@ def label_panel(
     first: int,
     panel: np.ndarray,
     centers: np.ndarray,
+    which: np.ndarray | None,
     start: Any,
     stop: Any,
     product: Product,
     labels: np.ndarray,
-) -> None:
-    """Label the panel of ``rows[first:]`` by ``centers[start:stop]``, once they are multiplied."""
+) -> Any:
+    """Label the panel of ``rows[first:]`` by the multiplied centres from `start` to `stop`.
+
+    Returns the best scores.
+    """
     n_features = len(panel) - 1
     best = load(product.scores, (np.uint64(start * SINGLES),))
     second = full(np.float32(math.inf))
@@ -206,8 +223,11 @@ def label_panel(
     while doubtful:
         lane = first_lane(doubtful)
         store(product.limits, (0,), limits)
-        labels[lane] = _settle(rows, np.uint64(first) + lane, lane, centers, start, stop, product)
+        labels[lane] = _settle(
+            rows, np.uint64(first) + lane, lane, centers, which, start, stop, product
+        )
         doubtful &= doubtful - 1
+    return best
 
 
 @kernel
@@ -226,7 +246,7 @@ def label_rows(
     for first in range(0, rows.values.shape[0], SINGLES):
         fill_tile(rows, first, tile)
         fill_panels(tile, frame, panels)
-        multiply(panel, product, len(centers))
+        multiply(panel, product, None, len(centers))
         for s in range(len(labels)):
             start, stop = bounds[s], bounds[s + 1]
-            label_panel(tile, 0, panel, centers, start, stop, product, labels[s, first:])
+            label_panel(tile, 0, panel, centers, None, start, stop, product, labels[s, first:])

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dkselect.kernels.jit import kernel
+from dkselect.kernels.jit import step
 from dkselect.kernels.nearest import Frame, fill_panels, new_panels
 from dkselect.kernels.rows import Rows
 from dkselect.kernels.tiles import measure_tile, sum_of, tile_of
@@ -49,7 +49,7 @@ class Solution(NamedTuple):
     inertia: float
 
 
-@kernel
+@step
 def measure(points: Points, centers: np.ndarray, labels: np.ndarray, costs: np.ndarray) -> float:
     """Write each point's weighted squared distance to its centre, then 0s; return their sum."""
     n_points = len(points.weights)

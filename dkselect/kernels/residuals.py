@@ -10,7 +10,7 @@ import numpy as np
 
 from dkselect.kernels.jit import kernel, step
 from dkselect.kernels.lanes import DOUBLES, full, load, store
-from dkselect.kernels.tiles import Dense, fill_tile, measure_tile, new_tile
+from dkselect.kernels.tiles import Dense, fill_tile, measure_columns, measure_tile, new_tile
 
 
 class Room(NamedTuple):
@@ -115,17 +115,7 @@ def measure_rows(
 def measure_pairs(rows: Dense, columns: np.ndarray, tile: np.ndarray, squares: np.ndarray) -> None:
     """Write the squared distance from each row to each of `columns`, which are (d, m)."""
     for start in range(0, rows.values.shape[0], tile.shape[0]):
-        count = fill_tile(rows, start, tile)
-        for j in range(0, columns.shape[1], 2 * DOUBLES):
-            for i in range(count):
-                left = right = full(0.0)
-                for f in range(columns.shape[0]):
-                    a = load(columns, (f, j)) - tile[i, f]
-                    b = load(columns, (f, j + DOUBLES)) - tile[i, f]
-                    left += a * a
-                    right += b * b
-                store(squares, (start + i, j), left)
-                store(squares, (start + i, j + DOUBLES), right)
+        measure_columns(tile, fill_tile(rows, start, tile), columns, squares[start:])
 
 
 @kernel

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from dkselect.kernels.jit import routine, step
+from dkselect.kernels.jit import routine, step, subroutine
 from dkselect.kernels.lanes import DOUBLES, if_less, load, store, total
 from dkselect.kernels.lloyd import assign
 from dkselect.kernels.points import Points, Solution, measure
@@ -37,7 +37,7 @@ def _lower(trial: np.ndarray, costs: np.ndarray) -> float:
     return sum_of(trial)
 
 
-@routine
+@subroutine
 def with_room(solution: Solution, count: int) -> Solution:
     """The solution with `count` more centres, which have no points and no place yet."""
     k, width = solution.centers.shape

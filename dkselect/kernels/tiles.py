@@ -12,10 +12,13 @@ from dkselect.kernels.lanes import (
     full,
     load,
     load_doubles,
+    prefetch,
     store,
     store_totals,
     total,
 )
+
+_AHEAD = 8  # rows
 
 
 class Dense(NamedTuple):
@@ -46,6 +49,13 @@ def tile_of(matrix: np.ndarray) -> np.ndarray:
     tile = new_tile(*matrix.shape)
     tile[: len(matrix), : matrix.shape[1]] = matrix
     return tile
+
+
+def columns_of(points: np.ndarray) -> np.ndarray:
+    """A column for each point, and more of zeros."""
+    columns = aligned_zeros((points.shape[1], round_up(len(points), 2 * DOUBLES)))
+    columns[:, : len(points)] = points.T
+    return columns
 
 
 @step
@@ -93,6 +103,21 @@ def measure_tile(
 
 
 @kernel
+def measure_columns(tile: np.ndarray, count: int, columns: np.ndarray, squares: np.ndarray) -> None:
+    """``squares[i, j] = |tile[i] - columns[:, j]|²``."""
+    for j in range(0, columns.shape[1], 2 * DOUBLES):
+        for i in range(count):
+            left = right = full(0.0)
+            for f in range(columns.shape[0]):
+                a = load(columns, (f, j)) - tile[i, f]
+                b = load(columns, (f, j + DOUBLES)) - tile[i, f]
+                left += a * a
+                right += b * b
+            store(squares, (i, j), left)
+            store(squares, (i, j + DOUBLES), right)
+
+
+@kernel
 def fill_tile(rows: Dense, start: int, tile: np.ndarray) -> int:
     """Copy the rows from `start` on into `tile`, and return how many there were."""
     values, offset, factor, unit_norm, is_plain = rows
@@ -124,3 +149,14 @@ def fill_tile(rows: Dense, start: int, tile: np.ndarray) -> int:
             for f in range(0, tile.shape[1], DOUBLES):
                 store(tile, (i, f), load(tile, (i, f)) * inverse)
     return count
+
+
+@kernel
+def gather_tile(rows: Dense, which: np.ndarray, tile: np.ndarray) -> None:
+    """Copy any rows into `tile`; those that follow each other in one go."""
+    start = 0
+    for stop in range(1, len(which) + 1):
+        prefetch(rows.values, (which[min(stop + _AHEAD, len(which) - 1)], 0))
+        if stop == len(which) or which[stop] != which[stop - 1] + 1:
+            fill_tile(rows, which[start], tile[start:stop])
+            start = stop

@@ -1,10 +1,13 @@
 """Is there a valley in the density of points along the line from one centre to another?"""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from dkselect.kernels.jit import kernel, routine, step
+from dkselect.kernels.jit import routine, step
+from dkselect.kernels.lanes import DOUBLES, SINGLES, full, if_less, load, store
+from dkselect.kernels.tiles import columns_of, measure_columns, tile_of
 
 _BINS = 24  # They span -0.5 to 1.5, where the centres are at 0 and 1.
 _WINDOW = 5  # bins: about 0.4 of the distance between the centres
@@ -13,33 +16,31 @@ _DEPTH = 0.62  # A valley holds less than this share of what the lower peak hold
 _SURE = 2.7  # and falls short by this many standard errors.
 
 
-def new_histograms(k: int) -> np.ndarray:
-    """For the points of each cluster, and the line to each other: bins of count and variance."""
-    return np.zeros((k, k, _BINS + 1, 2))  # The first bin takes those beyond.
+class _Lines(NamedTuple):
+    """From each centre to each other one."""
+
+    zooms: np.ndarray  # from a difference of squared distances to bins
+    pulls: np.ndarray  # A row draws its centre near, which in many dimensions would fake a valley.
+    histograms: np.ndarray  # (k, k, bins, count and variance); the first bin takes all beyond
+    bins: np.ndarray  # those of one point
 
 
-@kernel
-def add_positions(
-    squares: np.ndarray,
-    weights: np.ndarray,
-    inverse_squares: np.ndarray,
-    mass: np.ndarray,
-    histograms: np.ndarray,
-) -> None:
-    """`squares` are from points to centres, and `inverse_squares` of those between centres."""
-    for i in range(len(weights)):
-        a, own = np.uint64(0), math.inf
-        for c in range(len(mass)):
-            if squares[i, c] < own:
-                a, own = np.uint64(c), squares[i, c]
-        # A row pulls its centre toward itself, which in many dimensions would fake a valley.
-        own *= 1 + 2 / max(mass[a] - 1, 1)
-        count, variance = weights[i, 0], weights[i, 1]
-        for b in range(len(mass)):
-            at = (own - squares[i, b]) * inverse_squares[a, b] * (_BINS / 4) + _BINS / 2 + 1
-            which = np.uint32(at if 1 <= at < _BINS + 1 else 0.0)
-            histograms[a, b, which, 0] += count
-            histograms[a, b, which, 1] += variance
+@step
+def _add_point(squares: np.ndarray, weights: np.ndarray, lines: _Lines) -> None:
+    """Count a point on the line from its nearest centre to each other one."""
+    a, own = np.uint64(0), math.inf
+    for c in range(len(lines.pulls)):
+        if squares[c] < own:
+            a, own = np.uint64(c), squares[c]
+    own, zooms, histograms = own * lines.pulls[a], lines.zooms[a], lines.histograms[a]
+    for b in range(0, len(lines.pulls), DOUBLES):
+        at = (full(own) - load(squares, (b,))) * load(zooms, (b,)) + (_BINS / 2 + 1)
+        at = if_less(0, at, at, 0)
+        store(lines.bins, (b,), if_less(at, _BINS + 1, at, 0))
+    count, variance = weights[0], weights[1]
+    for b in range(len(lines.pulls)):
+        pair = histograms[b, lines.bins[b]]
+        pair[0], pair[1] = pair[0] + count, pair[1] + variance
 
 
 @step
@@ -66,9 +67,17 @@ def _is_below(windows: np.ndarray, w: int, start: int, stop: int) -> bool:
 
 
 @routine
-def find_groups(histograms: np.ndarray, is_kept: np.ndarray) -> np.ndarray:
-    """A number for each cluster, shared by those that are kept and that no valleys part."""
+def _find_groups(
+    tile: np.ndarray, weights: np.ndarray, columns: np.ndarray, lines: _Lines, is_kept: np.ndarray
+) -> np.ndarray:
+    squares = np.empty((SINGLES, columns.shape[1]))
+    for start in range(0, len(weights), SINGLES):
+        count = min(len(weights) - start, SINGLES)
+        measure_columns(tile[start:], count, columns, squares)
+        for i in range(count):
+            _add_point(squares[i], weights[start + i], lines)
     groups, windows = np.arange(len(is_kept)), np.empty((_BINS - _WINDOW + 1, 2))
+    histograms = lines.histograms
     for b in range(len(groups)):
         for a in range(b):
             keep, drop = groups[a], groups[b]
@@ -77,3 +86,26 @@ def find_groups(histograms: np.ndarray, is_kept: np.ndarray) -> np.ndarray:
                 for c in range(len(groups)):
                     groups[c] = keep if groups[c] == drop else groups[c]
     return groups
+
+
+def count_groups(
+    tile: np.ndarray,
+    weights: np.ndarray,
+    centers: np.ndarray,
+    mass: np.ndarray,
+    is_kept: np.ndarray,
+) -> int:
+    """The groups that the kept clusters form, if those with no valley between them are one.
+
+    Each of the tile's points has two `weights`: what it counts for, and the variance of that.
+    """
+    k, columns = len(centers), columns_of(centers)
+    gaps = np.empty((k, columns.shape[1]))
+    measure_columns(tile_of(centers), k, columns, gaps)
+    lines = _Lines(
+        np.divide(_BINS / 4, gaps, out=np.zeros(gaps.shape), where=gaps > 1e-300),
+        1 + 2 / np.maximum(mass - 1, 1),
+        np.zeros((k, k, 1 + _BINS, 2)),
+        np.empty(columns.shape[1], np.uint16),
+    )
+    return len(set(_find_groups(tile, weights, columns, lines, is_kept)[is_kept]))
