@@ -5,11 +5,13 @@ import uuid
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
-import dask.threaded
+import dask
+from dask.local import get_async, get_sync
 from dask.task_spec import Task
 
 from dkselect.errors import InputError, RunError
@@ -78,13 +80,17 @@ class Threads(Runtime):
 
     def __init__(self, capacity: Capacity) -> None:
         self._capacity, self.threads = capacity, capacity.threads
+        self._pool = ThreadPoolExecutor(self.threads, "dkselect")
         reuse_freed_memory()
 
     def capacity(self) -> Capacity:
         return self._capacity
 
     def hold(self, graph: Graph, keys: list[Any]) -> list[Held]:
-        return list(dask.threaded.get(graph, keys, num_workers=self.threads))
+        if len(graph) == 1:
+            return list(get_sync(graph, keys))
+        # With one task more than threads, no thread waits for the scheduler to find it the next.
+        return list(get_async(self._pool.submit, self.threads + 1, graph, keys))
 
     def fetch(self, held: list[Held]) -> list[Any]:
         return held

@@ -25,7 +25,7 @@ from dkselect.fit.dask_ml import check_dask_ml, fit_with_dask_ml
 from dkselect.fit.lift import lift
 from dkselect.fit.refine import Fits, converge, measure
 from dkselect.fit.row_span import RowSpan, is_worth_rotating
-from dkselect.fit.search import search
+from dkselect.fit.search import effort_for, search
 from dkselect.fit.space import FEW_ROWS, prepare_space
 from dkselect.kernels.stack import Stack
 from dkselect.plan import Plan, batches
@@ -200,7 +200,8 @@ class Sweep:
                 if config.fit.method == "dask_ml":
                     fits = fit_with_dask_ml(self.blocks, profile, config.k, config.seed)
                 else:
-                    fits = search(self.runtime, space, config.k, self._key(_SEARCH))
+                    effort = effort_for(profile.n_rows * len(profile.mean))
+                    fits = search(self.runtime, space, config.k, self._key(_SEARCH), effort)
                     fits = lift(self.runtime, coreset, space, self.blocks.scaling, fits)
                 save(fits)
         with self._stage("refine"):

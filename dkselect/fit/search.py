@@ -37,11 +37,19 @@ def runs(ks: Sequence[int]) -> list[list[int]]:
     return found
 
 
-def _patience(k: int, cells: Points, effort: float) -> int:
-    """Breaths that may fail. Small k has the deepest traps, and few values make breaths cheap."""
+def effort_for(n_values: int) -> float:
+    """Beside the passes over much data, a longer search costs little."""
+    return min(max(n_values / 2**24, 1), 2)
+
+
+def _patience(k: int, cells: Points, seen: float) -> float:
+    """Breaths that may fail, if the cells show the share `seen` of the inertia.
+
+    Small k has the deepest traps, and few values make breaths cheap.
+    """
     n_cells, n_features = cells.coordinates.shape
-    cheapness = math.sqrt(2**15 / (n_cells * max(n_features, 16)))
-    return round(effort * min(3 + 150 / k, 20) * min(max(cheapness, 1), 4))
+    cheapness = min(max(math.sqrt(2**15 / (n_cells * max(n_features, 16))), 1), 4)
+    return max(min(3 + 150 / k, 20) * cheapness * seen, min(3 + 60 / k, 6))
 
 
 def _polish(space: Space, start: Solution) -> Found:
@@ -55,15 +63,15 @@ def _polish(space: Space, start: Solution) -> Found:
     return Found(polished.centers, polished.inertia)
 
 
-def search_run(
-    space: Space, ks: Sequence[int], key: Sequence[int], effort: float = 1
-) -> list[Found]:
+def search_run(space: Space, ks: Sequence[int], key: Sequence[int], effort: float) -> list[Found]:
     rng = np.random.default_rng([*key, ks[0]])
     cells, unseen = space.cells, space.off_subspace + space.within_cells
     best, found = None, []
     for k in ks:
         start = grow(cells, best, k - len(best.centers), rng) if best else seed(cells, k, rng)
-        patience = _patience(k, cells, effort)
+        patience = round(
+            effort * _patience(k, cells, start.inertia / (start.inertia + unseen or 1))
+        )
         best = breathe(cells, start, unseen, _TOLERANCE, patience, rng)
         found.append(_polish(space, space.from_cells(best)))
     return found
@@ -84,9 +92,11 @@ def _finish(space: Space, found: dict[int, Found], key: Sequence[int]) -> Fits:
     return fits
 
 
-def search(runtime: Runtime, space: Held, ks: Sequence[int], key: Sequence[int]) -> Fits:
+def search(
+    runtime: Runtime, space: Held, ks: Sequence[int], key: Sequence[int], effort: float
+) -> Fits:
     """Fits in the coordinates of the space. `key` seeds the random numbers."""
     groups = runs(ks)
-    results = runtime.fan_out(search_run, [(space, run, key) for run in groups])
+    results = runtime.fan_out(search_run, [(space, run, key, effort) for run in groups])
     found = dict(zip(ks, (each for result in results for each in result), strict=True))
     return runtime.call(_finish, space, found, key)

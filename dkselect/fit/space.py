@@ -17,7 +17,7 @@ from dkselect.statistics.sample import Sample, systematic
 _FEWEST_CELLS = 1024
 FEW_ROWS = 2 * _FEWEST_CELLS  # So few are never condensed, and need no rough clusters.
 _CELLS_PER_CENTER = 32
-_ROWS_FOR_AXES = 4096
+_ROWS_FOR_AXES = 3000
 _PARTS = 4  # of a wide sample, projected in a task each
 
 

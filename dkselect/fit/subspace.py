@@ -16,7 +16,7 @@ from dkselect.kernels.rows import Matrix, Rows
 _RANKS = (40, 128)
 _SPARE = 12  # components beyond k
 _ROUNDS = 4
-_BLOCK = 0.6  # of the rank, in each round of the iteration
+_BLOCK = 0.5  # of the rank, in each round of the iteration
 _FEW_VALUES = 2**14  # too few for a projection to save time
 _TILE = 2**16  # values projected at a time
 _LONGEST = 30  # times a short row's length

@@ -14,7 +14,6 @@ from dkselect.kernels.points import Points, Solution, measure
 from dkselect.kernels.seeding import grow, pick, seed, with_room
 from dkselect.kernels.tiles import copy_row, squared_distance
 
-_LEAST_PATIENCE = 6
 _DEPTH = 10  # the most centres that one breath adds
 _FEW = 12  # Up to this k, a fresh start finds arrangements that no breath leads to.
 
@@ -100,10 +99,6 @@ def breathe(
     k, best = len(start.centers), lloyd(points, start, math.inf)
     best = lloyd(points, best, tolerance * (best.inertia + unseen))
     best, costs = _measured(points, best)
-    # The less of the inertia the points show, the less a better optimum among them is worth.
-    patience = max(
-        round(patience * best.inertia / (best.inertia + unseen + 1e-300)), _LEAST_PATIENCE
-    )
     for breath in range(100 + k):
         if patience <= 0 or best.inertia == 0:
             break

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dkselect.block import rows_of
-from dkselect.kernels.by_label import sum_by_target
+from dkselect.kernels.by_label import sum_by_target, sum_powers
 from dkselect.kernels.lottery import uniform_at
 from dkselect.kernels.rows import Rows, Scaling
 from dkselect.kernels.stack import Stack
@@ -31,6 +31,7 @@ class Panel:
     centers: np.ndarray  # (rows, sets): the index of each row's cluster among all clusters
     radii: np.ndarray  # (rows, sets): the distance to that cluster's mean
     groups: np.ndarray  # (rows,)
+    ends: np.ndarray  # of the runs of rows that have the same group and labels
     factors: np.ndarray  # (groups, estimates): how much each group counts in each estimate
     means: Stack
     mass: np.ndarray  # (centres,), over all rows
@@ -45,10 +46,14 @@ class Panel:
             groups = np.where(sample.chances < 1, 1 + (draws * N_GROUPS).astype(np.intp), 0)
             factors = np.ones((N_GROUPS + 1, N_GROUPS + 1))  # Group 0 was drawn for certain.
             factors[1:, 1:] = (1 - np.eye(N_GROUPS)) * N_GROUPS / (N_GROUPS - 1)
-        order = np.argsort(groups, kind="stable")  # One group's sums then stay in cache.
+        # One group's sums then stay in cache, and rows that share all their labels come together.
+        order = np.lexsort([*sample.notes.T, groups])
         sample, groups = sample.take(order, sample.lottery), groups[order]
         rows, means = sample.rows(scaling), Stack([each.means for each in sets])
         centers, mass = sample.notes + means.bounds[:-1], np.concatenate([x.mass for x in sets])
+        is_last = np.diff(centers, axis=0, append=-1).any(axis=1) | (
+            np.diff(groups, append=-1) != 0
+        )
         return cls(
             rows,
             sample.weights,
@@ -56,6 +61,7 @@ class Panel:
             centers,
             np.sqrt(rows.squared_distances(sample.notes.T, means)).T,
             groups,
+            np.flatnonzero(is_last) + 1,
             factors,
             means,
             mass,
@@ -89,12 +95,12 @@ def _sum_distances(panel: Panel, some: slice) -> np.ndarray:
     The second power is there only if the sample is not all the data.
     """
     n_centers, n_groups, n_powers = len(panel.mass), len(panel.factors), 1 if panel.is_exact else 2
-    targets, tiles = panel.groups[:, None] * n_centers + panel.centers, []
+    last, ones, tiles = panel.ends - 1, np.ones(len(panel.ends)), []
+    targets = panel.groups[last, None] * n_centers + panel.centers[last]
     for first in range(some.start, some.stop, TILE):
         points = panel.rows.scaled(slice(first, min(first + TILE, some.stop)))
-        distances = panel.rows.distances(points)
-        powers = distances if panel.is_exact else np.hstack([distances, distances**2])
-        sums = sum_by_target(powers, panel.weights, targets, n_groups * n_centers)
+        runs = sum_powers(panel.rows.squares_to(points), panel.weights, panel.ends, n_powers)
+        sums = sum_by_target(runs.reshape(len(runs), -1), ones, targets, n_groups * n_centers)
         tiles.append(sums.reshape(n_groups, n_centers, n_powers, -1))
     return np.einsum("gcpi,ge->ecpi", np.concatenate(tiles, axis=3), panel.factors).transpose(
         2, 3, 1, 0
