@@ -2,13 +2,13 @@
 
 import math
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
 from dkselect.errors import InputError
-from dkselect.kernels.dense import DenseRows
+from dkselect.kernels.dense import DenseRows, frozen
 from dkselect.kernels.floats import are_finite, widen
 from dkselect.kernels.rows import Matrix, Rows, Scaling
 from dkselect.kernels.stack import Stack
@@ -22,6 +22,11 @@ def rows_of(values: Matrix, scaling: Scaling | None = None) -> Rows:
     from dkselect.kernels.sparse import SparseRows
 
     return SparseRows(values, scaling)
+
+
+@lru_cache(4)
+def _ones(count: int) -> np.ndarray:
+    return frozen(np.ones(count))
 
 
 @dataclass(frozen=True)
@@ -80,9 +85,9 @@ class Block:
     def rows(self) -> Rows:
         return rows_of(self.values, self.scaling)
 
-    @cached_property
+    @property
     def weights(self) -> np.ndarray:
-        return np.ones(len(self)) if self.given_weights is None else self.given_weights
+        return _ones(len(self)) if self.given_weights is None else self.given_weights
 
     @property
     def positions(self) -> np.ndarray:

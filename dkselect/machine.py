@@ -38,4 +38,4 @@ def reuse_freed_memory() -> None:
 
     glibc hands freed blocks back to the system until it has seen a larger one freed.
     """
-    np.empty(2**24, np.uint8)
+    np.empty(30 * 2**20, np.uint8)

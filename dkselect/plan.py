@@ -15,9 +15,9 @@ from dkselect.sources.base import Dataset, Grid, Source
 
 MB = 10**6
 
-_FEWEST_BLOCKS = 16  # for data that is large enough to repay the tasks
+_BLOCKS = (4, 16)  # at least: as the data grows, and its blocks repay their tasks
 _BLOCK_VALUES = (2**18, 2**22)
-_BLOCK_PRODUCTS = 2**25  # values times centres: about a millisecond, or several times a task
+_BLOCK_PRODUCTS = 2**28  # values times centres: some ten milliseconds, far more than a task costs
 _BLOCK_ROWS = 2**18
 _BATCH_VALUES = 2**24  # in the centres that share a pass
 _BATCH_SETS = 100
@@ -82,7 +82,8 @@ def _clip(value: float, bounds: tuple[int, int]) -> int:
 def _block_rows(source: Source, sum_values: int) -> int:
     n_rows, width = source.layout.n_rows, source.values_per_row
     n_centers = sum_values / source.layout.n_features
-    values = _clip(max(n_rows * width / _FEWEST_BLOCKS, _BLOCK_PRODUCTS / n_centers), _BLOCK_VALUES)
+    most, fewest = (n_rows * width / count for count in _BLOCKS)
+    values = _clip(min(max(_BLOCK_PRODUCTS / n_centers, fewest), most), _BLOCK_VALUES)
     # A block should be worth the partial sums that it returns.
     values = max(values, min(2 * sum_values, math.ceil(n_rows * width / 2)))
     n_blocks = math.ceil(n_rows / _clip(math.ceil(values / width), (1, _BLOCK_ROWS)))

@@ -131,7 +131,9 @@ def fill_tile(rows: Dense, start: int, tile: np.ndarray) -> int:
                 tile[i, f] = (values[first + np.uint64(i), f] - shift) * stretch
     elif is_plain:
         for i in range(count):
+            prefetch(values, (start + count + i, last))
             for f in range(0, last, DOUBLES):
+                prefetch(values, (start + count + i, f))
                 store(tile, (i, f), load_doubles(values, (start + i, f)))
             store(tile, (i, last), load_doubles(values, (start + i, last)))
     else:

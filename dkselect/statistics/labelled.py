@@ -50,7 +50,7 @@ class Means:
         n_dropped = block.gaps.n_dropped
         codes, names = _number(block.given_labels, place)
         labels = codes.astype(np.uint16)[None]
-        if not block.weights.any():
+        if not block.weights.max(initial=0):
             nothing = np.empty((0, block.values.shape[1]))
             return cls(place, names[:0], np.empty(0), nothing, len(block), n_dropped)
         # About one of its own rows, a cluster without spread has exactly that row for its mean.
@@ -78,6 +78,8 @@ def given_labels(block: Block, names: np.ndarray) -> np.ndarray:
     """The block's labels as indices into `names`; one that has no weight counts as the first."""
     codes, own = _number(block.given_labels, "")
     indices = _factorize(np.concatenate([names, own]), "")[0][len(names) :]
+    if np.array_equal(indices, np.arange(len(own))) and len(own) <= len(names):
+        return codes.astype(np.uint16)[None]
     return np.where(indices < len(names), indices, 0).astype(np.uint16).take(codes)[None]
 
 
