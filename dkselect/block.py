@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from dkselect.errors import InputError
-from dkselect.kernels.dense import DenseRows, frozen
+from dkselect.kernels.dense import DenseRows
 from dkselect.kernels.floats import are_finite, widen
 from dkselect.kernels.rows import Matrix, Rows, Scaling
 from dkselect.kernels.stack import Stack
+from dkselect.kernels.tiles import frozen
 from dkselect.sources.base import Layout, Region, Slab, region_shape, turn_into
 
 

@@ -27,6 +27,7 @@ from dkselect.fit.refine import Fits, converge, measure
 from dkselect.fit.row_span import RowSpan, is_worth_rotating
 from dkselect.fit.search import effort_for, search
 from dkselect.fit.space import FEW_ROWS, prepare_space
+from dkselect.kernels.blas import one_blas_thread
 from dkselect.kernels.stack import Stack
 from dkselect.plan import Plan, batches
 from dkselect.recommendation import Advice, recommend
@@ -92,7 +93,8 @@ class Sweep:
     def run(self) -> Result:
         with self._stage("survey"):
             profile, pilot, warnings = self._survey()
-        found = self._examine_rotated(profile, pilot) or self._examine(profile, pilot)
+        with one_blas_thread():  # Once for all, rather than anew in each task of this process.
+            found = self._examine_rotated(profile, pilot) or self._examine(profile, pilot)
         config, dataset, advice = self.config, self.blocks.dataset, found.advice
         table = tabulate(config.k, found.fits, found.clusters, found.curves)
         choices = {name: curve.pick for name, curve in found.curves.items()}
@@ -151,7 +153,8 @@ class Sweep:
         dataset = in_memory(span.coordinates, span.weights)
         blocks = Blocks(dataset, data, Plan.of(dataset, self.config.k), self.runtime)
         inner = Sweep(blocks, self.config)
-        found = inner._examine(*survey(blocks, data, self._rng(_SURVEY))[:2])
+        profile, pilot, _ = survey(blocks, data, self._rng(_SURVEY))
+        found = inner._examine(profile, pilot)
         self.timings |= inner.timings
         centers = span.restore(found.centers, {k: x.means for k, x in found.clusters.items()})
         return replace(found, centers=centers) if centers else None
@@ -184,7 +187,7 @@ class Sweep:
         if profile.n_rows <= FEW_ROWS:
             coreset = self.blocks.reduce_and_hold(draw_evenly, lottery)
         else:
-            sketch = Sketch.of(pilot, scaling, k, self._rng(_SKETCH))
+            sketch = Sketch.of(pilot, profile.n_rows, scaling, k, self._rng(_SKETCH))
             coreset = self.blocks.reduce_and_hold(draw_coreset, sketch, lottery)
         shape = profile.n_rows, len(profile.mean)
         return coreset, prepare_space(self.runtime, coreset, shape, scaling, k, self._rng(_SPACE))
@@ -192,7 +195,8 @@ class Sweep:
     def _fit(
         self, profile: Profile, coreset: Held, space: Held
     ) -> tuple[Fits, dict[int, Clusters]]:
-        config, save = self.config, self.checkpoint.save if self.checkpoint else lambda fits: None
+        config = self.config
+        save = self.checkpoint.save if self.checkpoint else lambda fits: None
         with self._stage("search"):
             fits = self.checkpoint.load() if self.checkpoint else None
             if fits is None:

@@ -85,3 +85,11 @@ def test_even_fractional_weights_leave_the_silhouette_as_it_is():
     rows, labels = make_blobs(300, random_state=0)
     weighted = metrics.silhouette_score(rows, labels, sample_weight=np.full(300, 0.02))
     assert weighted == pytest.approx(metrics.silhouette_score(rows, labels))
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i1", "u2", "i8"])
+def test_labels_may_reach_the_end_of_their_type(dtype):
+    rows, labels = make_blobs(300, centers=3, random_state=0)
+    names = np.array([0, 5, np.iinfo(dtype).max], dtype)
+    expected = sklearn.metrics.davies_bouldin_score(rows, labels)
+    assert metrics.davies_bouldin_score(rows, names[labels]) == pytest.approx(expected)

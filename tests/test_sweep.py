@@ -77,6 +77,8 @@ def test_iris_reaches_the_best_known_fits(seed):
         lambda: load_digits().data,
         lambda: np.random.default_rng(0).lognormal(size=(30_000, 3)),
         lambda: blobs(5000, 3, 4, spread=1e-5),
+        lambda: np.random.default_rng(0).standard_cauchy((8000, 150)),
+        lambda: np.random.default_rng(0).random((20_000, 6)),
     ],
 )
 def test_inertia_is_below_scikit_learns_and_falls_with_k(make):
@@ -95,6 +97,18 @@ def test_a_dozen_distant_rows_get_their_own_cluster(n_rows, n_features):
     selection = select_k(rows, [3, 4, 5])
     assert selection.table["smallest_cluster"][4] == 12
     assert any("tiny" in warning for warning in selection.warnings)
+
+
+def test_a_distant_row_of_little_weight_gets_its_own_cluster():
+    rows, weights = blobs(200_000, 2, 3), np.full(200_000, 1e6)
+    rows[77], weights[77] = 1e9, 1
+    assert select_k(rows, [4], sample_weight=weights).table["smallest_cluster"][4] == 1
+
+
+def test_nearly_all_rows_may_be_missing():
+    rows = np.full((400_000, 3), np.nan)
+    rows[::100] = blobs(4000, 3, 5, spread=0.2)
+    assert_same(select_k(rows, [4, 5]), select_k(rows[::100], [4, 5]))
 
 
 def test_fifty_clusters():

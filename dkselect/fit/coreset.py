@@ -25,20 +25,24 @@ class Sketch:
     centers: Stack
     mass: np.ndarray
     inertia: float
+    mean_weight: float
 
     @classmethod
-    def of(cls, pilot: Sample, scaling: Scaling, k: int, rng: np.random.Generator) -> "Sketch":
+    def of(
+        cls, pilot: Sample, n_rows: int, scaling: Scaling, k: int, rng: np.random.Generator
+    ) -> "Sketch":
         rows, weights = pilot.rows(scaling), pilot.weights
         k = min(max(k, 8), _MOST_CENTERS)
         projection = Projection.for_clusters(rows, weights, k, rng, n_rounds=1)
-        points = Points.of_rows(projection.rows, weights, np.arange(len(rows)))
+        points = Points.of(projection.rows.dense(slice(None)), weights)
         rough = lloyd(points, seed(points, k, rng), math.inf)
-        found = rough.centers[:, : points.coordinates.shape[1]]
+        found = rough.centers[:, : points.n_features]
         centers = Stack([projection.subspace.lift(found) if projection.subspace else found])
         labels = rows.nearest(centers)
         squares = rows.squared_distances(labels, centers)[0]
         mass = np.bincount(labels[0], weights, len(rough.centers))
-        return cls(centers, np.maximum(mass, weights.sum() / len(pilot)), (weights * squares).sum())
+        mass, inertia = np.maximum(mass, weights.sum() / len(pilot)), (weights * squares).sum()
+        return cls(centers, mass, inertia, weights.sum() / n_rows)
 
 
 def draw_coreset(block: Block, sketch: Sketch, lottery: Lottery) -> Sample | None:
@@ -51,8 +55,10 @@ def draw_coreset(block: Block, sketch: Sketch, lottery: Lottery) -> Sample | Non
     labels = block.rows.nearest(sketch.centers)
     squares = block.rows.squared_distances(labels, sketch.centers)[0]
     # The pilot sees all but the rarest rows, so with this cap those it missed cannot crowd it out.
-    cap = 2 * PILOT_ROWS / sketch.mass.sum()
-    by_cost = np.minimum(squares / sketch.inertia, cap) if sketch.inertia else cap * (squares > 0)
+    weights = block.weights
+    cap = 2 * PILOT_ROWS / sketch.mass.sum() * np.maximum(weights, sketch.mean_weight)
+    costs = weights * squares
+    by_cost = np.minimum(costs / sketch.inertia, cap) if sketch.inertia else cap * (costs > 0)
     by_cluster = (1 / (len(sketch.mass) * sketch.mass)).take(labels[0])
-    importance = block.weights * (by_cost + by_cluster) / 2
+    importance = (by_cost + weights * by_cluster) / 2
     return lottery.draw(block, importance, np.column_stack([labels[0], squares]))

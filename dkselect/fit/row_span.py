@@ -15,13 +15,13 @@ from dkselect.kernels.by_label import sum_by_target
 from dkselect.kernels.rows import Rows
 from dkselect.kernels.stack import Stack
 from dkselect.sources.base import Dataset
+from dkselect.statistics.survey import FEWEST_PILOT_ROWS
 
-_MOST_ROWS = 256
 _TIE = 1e-9
 
 
 def is_worth_rotating(dataset: Dataset, n_rows: int, ks: Sequence[int]) -> bool:
-    is_short = n_rows <= min(sum(ks), _MOST_ROWS) and dataset.layout.n_features >= 8 * n_rows
+    is_short = n_rows <= min(sum(ks), FEWEST_PILOT_ROWS) and dataset.layout.n_features >= 8 * n_rows
     return is_short and not dataset.features.is_sparse
 
 

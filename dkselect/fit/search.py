@@ -85,9 +85,7 @@ def _finish(space: Space, found: dict[int, Found], key: Sequence[int]) -> Fits:
         if smaller and each.inertia >= smaller.inertia > 0:
             start = assign(space.points, smaller.centers, 0, len(space.points.weights))
             each = _polish(space, grow(space.points, start, k - len(start.centers), rng))
-        fits[k] = Fit(
-            each.centers[:, : space.points.coordinates.shape[1]], each.inertia + space.off_subspace
-        )
+        fits[k] = Fit(each.centers[:, : space.points.n_features], each.inertia + space.off_subspace)
         smaller = each
     return fits
 

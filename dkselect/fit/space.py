@@ -17,6 +17,7 @@ from dkselect.statistics.sample import Sample, systematic
 _FEWEST_CELLS = 1024
 FEW_ROWS = 2 * _FEWEST_CELLS  # So few are never condensed, and need no rough clusters.
 _CELLS_PER_CENTER = 32
+_MOST_LABELS = 2**16
 _ROWS_FOR_AXES = 3000
 _PARTS = 4  # of a wide sample, projected in a task each
 
@@ -58,16 +59,17 @@ class Space:
         n_cells = max(_FEWEST_CELLS * (1 + is_narrow), _CELLS_PER_CENTER * k)
         if len(coreset) <= 2 * n_cells:
             return cls.of_few(projection, coreset.weights)
-        order = np.argsort(coreset.notes[:, 0].astype(np.uint8), kind="stable")
+        groups, squares = coreset.notes.T
+        order = np.argsort(groups.astype(np.uint16), kind="stable")
         points, point_of = Points.of_rows(projection.rows, coreset.weights, order), order.copy()
         point_of[order] = np.arange(len(order))
-        cells, cell_of, within = _condense(points, coreset.notes.take(order, 0), n_cells, rng)
+        cells, cell_of, within = _condense(points, groups[order], squares[order], n_cells, rng)
         return cls(projection.subspace, points, cells, point_of, cell_of, projection.lost, within)
 
     @property
     def n_features(self) -> int:
         """Of the data."""
-        return len(self.subspace.origin) if self.subspace else self.points.coordinates.shape[1]
+        return len(self.subspace.origin) if self.subspace else self.points.n_features
 
     def from_cells(self, solution: Solution) -> Solution:
         """For the points, each of which goes with its cell."""
@@ -97,8 +99,16 @@ def prepare_space(
 
 
 def _find_axes(coreset: Sample, scaling: Scaling, rank: int, rng: np.random.Generator) -> Subspace:
-    some = coreset.thinned(_ROWS_FOR_AXES)
-    return Subspace.principal(some.rows(scaling), some.weights, rank, rng)
+    """From a part of the sample, and its costliest rows: each may need a centre of its own."""
+    which, lottery = coreset.thinning(_ROWS_FOR_AXES)
+    weights = np.zeros(len(coreset))
+    weights[which] = coreset.own_weights[which] / lottery.chances(coreset.importance[which])
+    if len(which) < len(coreset):
+        _, squares = coreset.notes.T
+        costliest = np.argpartition(coreset.weights * squares, -rank)[-rank:]
+        weights[costliest] = coreset.weights[costliest]
+    which = np.flatnonzero(weights)
+    return Subspace.principal(rows_of(coreset.values[which], scaling), weights[which], rank, rng)
 
 
 def _project(coreset: Sample, scaling: Scaling, subspace: Subspace, part: int) -> Projection:
@@ -107,24 +117,24 @@ def _project(coreset: Sample, scaling: Scaling, subspace: Subspace, part: int) -
 
 
 def _condense(
-    points: Points, notes: np.ndarray, n_cells: int, rng: np.random.Generator
+    points: Points, groups: np.ndarray, squares: np.ndarray, n_cells: int, rng: np.random.Generator
 ) -> tuple[Points, np.ndarray, float]:
     """The means of small cells within the rough clusters, each point's cell, and their inertia.
 
     A thousand means rank two solutions almost as all the points do, which as many single rows
     would not. Costly points seed more cells, so that distant ones keep cells of their own.
     """
-    groups, costs = notes[:, 0], notes[:, 1] * points.weights
+    costs = squares * points.weights
     shares = (costs / (costs.sum() or 1) + 1 / len(costs)) / 2
     bounds = [0, *(np.flatnonzero(groups[1:] != groups[:-1]) + 1).tolist(), len(groups)]
     solutions, cell_of, count = [], np.empty(len(groups), np.intp), 0
     for first, stop in itertools.pairwise(bounds):
         own = shares[first:stop]
-        seeds = first + systematic(own, math.ceil(n_cells * own.sum()), rng)
+        seeds = first + systematic(own, min(math.ceil(n_cells * own.sum()), _MOST_LABELS), rng)
         solutions.append(assign(points, points.tile[seeds], first, stop))
         np.add(solutions[-1].labels[: len(own)], count, out=cell_of[first:stop], dtype=np.intp)
         count += len(seeds)
-    means = np.concatenate([each.centers for each in solutions])[:, : points.coordinates.shape[1]]
+    means = np.concatenate([each.centers for each in solutions])[:, : points.n_features]
     mass = np.concatenate([each.mass for each in solutions])
     cells = Points.of(means[mass > 0], mass[mass > 0])
     return cells, (np.cumsum(mass > 0) - 1)[cell_of], sum(each.inertia for each in solutions)

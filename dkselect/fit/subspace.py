@@ -19,7 +19,7 @@ _ROUNDS = 4
 _BLOCK = 0.5  # of the rank, in each round of the iteration
 _FEW_VALUES = 2**14  # too few for a projection to save time
 _TILE = 2**16  # values projected at a time
-_LONGEST = 30  # times a short row's length
+_ENERGY = 1e5  # of a weighted row, in that of a short one: beyond it, rows are cut back
 
 
 def rank_for(k: int, n_rows: int, n_features: int) -> int | None:
@@ -45,7 +45,8 @@ class Subspace:
         n_rounds: int = _ROUNDS,
     ) -> "Subspace":
         """By randomised block Krylov iteration (Musco and Musco, 2015)."""
-        origin, values = _balanced(rows, weights / weights.mean())
+        with one_blas_thread():
+            origin, values = _balanced(rows, weights / weights.mean())
         n_features = len(origin)
         size = min(max(int(_BLOCK * rank), -(-rank // n_rounds)), n_features // n_rounds)
         basis = np.empty((n_features, 0), values.dtype)
@@ -130,9 +131,12 @@ def _balanced(rows: Rows, weights: np.ndarray) -> tuple[np.ndarray, Matrix]:
     squares = _squares(some - origin)
     short = np.quantile(squares[squares > 0], 0.25) if squares.any() else 1e-300
     for tile, values in _tiles(rows, origin):
-        # In float32, a far row would drown the rest; cut back, it still gets an axis.
-        with np.errstate(divide="ignore", over="ignore"):
-            factors = np.sqrt(np.minimum(weights[tile] / short, _LONGEST**2 / _squares(values)))
+        # In float32, far rows would drown the rest. Cut back, they keep their order and their axes.
+        squares = np.maximum(_squares(values), short)
+        with np.errstate(over="ignore"):
+            energy = weights[tile] * (squares / short)
+        cut = np.minimum(energy, _ENERGY * (1 + np.log1p(np.minimum(energy, 1e300) / _ENERGY)) ** 2)
+        factors = np.sqrt(cut) / np.sqrt(squares)
         np.multiply(values, factors[:, None], out=balanced[tile], casting="same_kind")
     return origin, balanced
 

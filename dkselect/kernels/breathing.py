@@ -10,7 +10,7 @@ import numpy as np
 
 from dkselect.kernels.jit import routine, step, subroutine
 from dkselect.kernels.lloyd import lloyd
-from dkselect.kernels.points import Points, Solution, measure
+from dkselect.kernels.points import Points, Solution, write_costs
 from dkselect.kernels.seeding import grow, pick, seed, with_room
 from dkselect.kernels.tiles import copy_row, squared_distance
 
@@ -79,7 +79,7 @@ def _measured(points: Points, solution: Solution) -> tuple[Solution, np.ndarray]
     """With its points' costs, and an inertia free of the rounding that running sums collect."""
     centers, mass, labels, _ = solution
     costs = np.empty(len(labels))
-    return Solution(centers, mass, labels, measure(points, centers, labels, costs)), costs
+    return Solution(centers, mass, labels, write_costs(points, centers, labels, costs)), costs
 
 
 @routine

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from dkselect.kernels.dense import frozen
 from dkselect.kernels.jit import kernel
+from dkselect.kernels.tiles import frozen
 
 
 @kernel
@@ -46,7 +46,7 @@ def _add_powers(
 def sum_powers(
     squares: np.ndarray, weights: np.ndarray, ends: np.ndarray, n_powers: int
 ) -> np.ndarray:
-    """For each run of rows, the weighted sum of the roots, and with two powers also of the squares."""
+    """For each run of rows, the weighted sums of the roots and, with two powers, the squares."""
     sums = np.zeros((len(ends), n_powers, squares.shape[1]))
     _add_powers(frozen(squares), frozen(weights), frozen(ends), sums)
     return sums

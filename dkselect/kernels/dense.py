@@ -1,7 +1,5 @@
 """Dense rows: this file finds the kernels their scratch space."""
 
-from typing import Any
-
 import numpy as np
 
 from dkselect.kernels import residuals
@@ -14,23 +12,16 @@ from dkselect.kernels.tiles import (
     aligned_zeros,
     columns_of,
     fill_tile,
+    frozen,
     gather_tile,
     new_tile,
     round_up,
 )
 
 
-def frozen(array: np.ndarray, dtype: Any = None) -> np.ndarray:
-    """A read-only view in C order. Numba would compile anew for each other kind of array."""
-    view = np.ascontiguousarray(array, dtype)
-    view = view.view() if view.flags.aligned else view.copy()
-    view.setflags(write=False)
-    return view
-
-
 class DenseRows(Rows):
     def __init__(self, values: np.ndarray, scaling: Scaling) -> None:
-        self.values = values
+        self.values, self._scaling = values, scaling
         self.n_features = values.shape[1]
         self._rows = Dense(
             frozen(values),
@@ -39,6 +30,9 @@ class DenseRows(Rows):
             scaling.unit_norm,
             scaling.is_plain,
         )
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return DenseRows, (self.values, self._scaling)
 
     def scaled(self, which: slice | np.ndarray) -> np.ndarray:
         numbers = np.arange(*which.indices(len(self))) if isinstance(which, slice) else which
@@ -92,7 +86,7 @@ class DenseRows(Rows):
         anchor = new_tile(1, self.n_features)[:1]
         fill_tile(self._rows, int(weights.argmax()), anchor)
         sums, tile = new_tile(2, self.n_features), new_tile(SINGLES, self.n_features)
-        residuals.add_powers(self._rows, frozen(weights), anchor, tile, sums)
+        residuals.add_moments(self._rows, frozen(weights), anchor, tile, sums)
         first, second = sums[:2, : self.n_features]
         shift = first / weights.sum()
         return anchor[0, : self.n_features] + shift, np.maximum(second - shift * first, 0)
@@ -100,5 +94,5 @@ class DenseRows(Rows):
     def squares_to(self, points: np.ndarray) -> np.ndarray:
         columns = columns_of(points)
         squares = np.empty((len(self), columns.shape[1]))
-        residuals.measure_pairs(self._rows, columns, new_tile(SINGLES, self.n_features), squares)
+        residuals.measure_squares(self._rows, columns, new_tile(SINGLES, self.n_features), squares)
         return squares[:, : len(points)]

@@ -4,8 +4,8 @@ from functools import cache
 
 import numpy as np
 
-from dkselect.kernels.dense import frozen
 from dkselect.kernels.jit import kernel
+from dkselect.kernels.tiles import frozen
 
 
 @kernel

@@ -21,7 +21,7 @@ from dkselect.kernels.lanes import (
     where_less,
 )
 from dkselect.kernels.nearest import Product, fill_product, new_product
-from dkselect.kernels.points import Points, Solution, measure
+from dkselect.kernels.points import Points, Solution, write_costs
 from dkselect.kernels.shortlists import (
     label_by_all,
     label_by_shortlist,
@@ -100,12 +100,12 @@ def _relabel(
     n_points, stride, count, saved = len(points.weights), n_parts * SINGLES, 0, 0.0
     for first in range(part * SINGLES, n_points, stride):
         shortlist = shortlists[first // SINGLES]
-        if renews or shortlist[0] == 0:
+        if renews or not shortlist[0]:
             best = label_by_all(points, first, state.centers, product, news)
             if renews:
                 panel = points.panels[first // SINGLES]
                 make_shortlist(panel, best, product, len(state.centers), shortlist)
-        elif shortlist[0] == 1:
+        elif shortlist[0] == 1:  # No label can change.
             continue
         else:
             label_by_shortlist(points, first, state.centers, product, shortlist, news)
@@ -212,5 +212,5 @@ def lloyd(points: Points, start: Solution, least_gain: float) -> Solution:
             most_lead *= _CALM
         lead = most_lead if gain > 0 else 0.0
     if inertia < _CANCELLED * start.inertia:
-        inertia = measure(points, state.means, state.labels, np.empty(len(state.labels)))
+        inertia = write_costs(points, state.means, state.labels, np.empty(len(state.labels)))
     return Solution(state.means, state.mass, state.labels, inertia)

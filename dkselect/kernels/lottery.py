@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from dkselect.kernels.dense import frozen
 from dkselect.kernels.jit import kernel
+from dkselect.kernels.tiles import frozen
 
 
 @kernel

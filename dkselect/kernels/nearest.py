@@ -200,7 +200,7 @@ def label_panel(
 ) -> Any:
     """Label the panel of ``rows[first:]`` by the multiplied centres from `start` to `stop`.
 
-    Returns the best scores.
+    Returns, for each row, the most that its nearest centre can have scored.
     """
     n_features = len(panel) - 1
     best = load(product.scores, (np.uint64(start * SINGLES),))
@@ -227,7 +227,7 @@ def label_panel(
             rows, np.uint64(first) + lane, lane, centers, which, start, stop, product
         )
         doubtful &= doubtful - 1
-    return best
+    return limits
 
 
 @kernel

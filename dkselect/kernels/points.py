@@ -36,8 +36,12 @@ class Points(NamedTuple):
         return Points.of, (self.coordinates, self.weights)
 
     @property
+    def n_features(self) -> int:
+        return self.panels.shape[1] - 1
+
+    @property
     def coordinates(self) -> np.ndarray:
-        return self.tile[: len(self.weights), : self.panels.shape[1] - 1]
+        return self.tile[: len(self.weights), : self.n_features]
 
 
 class Solution(NamedTuple):
@@ -50,7 +54,9 @@ class Solution(NamedTuple):
 
 
 @step
-def measure(points: Points, centers: np.ndarray, labels: np.ndarray, costs: np.ndarray) -> float:
+def write_costs(
+    points: Points, centers: np.ndarray, labels: np.ndarray, costs: np.ndarray
+) -> float:
     """Write each point's weighted squared distance to its centre, then 0s; return their sum."""
     n_points = len(points.weights)
     measure_tile(points.tile, n_points, centers, labels, costs)

@@ -112,14 +112,16 @@ def measure_rows(
 
 
 @kernel
-def measure_pairs(rows: Dense, columns: np.ndarray, tile: np.ndarray, squares: np.ndarray) -> None:
+def measure_squares(
+    rows: Dense, columns: np.ndarray, tile: np.ndarray, squares: np.ndarray
+) -> None:
     """Write the squared distance from each row to each of `columns`, which are (d, m)."""
     for start in range(0, rows.values.shape[0], tile.shape[0]):
         measure_columns(tile, fill_tile(rows, start, tile), columns, squares[start:])
 
 
 @kernel
-def add_powers(
+def add_moments(
     rows: Dense, weights: np.ndarray, anchor: np.ndarray, tile: np.ndarray, sums: np.ndarray
 ) -> None:
     """Add each feature's weighted residual about `anchor`, and its square, to two rows of sums."""

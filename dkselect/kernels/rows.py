@@ -55,7 +55,7 @@ class Rows(ABC):
         return some if isinstance(some, np.ndarray) else some.toarray()
 
     def tile(self, which: np.ndarray) -> np.ndarray:
-        """The same, padded."""
+        """A dense, padded copy of some rows."""
         return tile_of(self.dense(which))
 
     @abstractmethod

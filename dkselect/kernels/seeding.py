@@ -7,7 +7,7 @@ import numpy as np
 from dkselect.kernels.jit import routine, step, subroutine
 from dkselect.kernels.lanes import DOUBLES, if_less, load, store, total
 from dkselect.kernels.lloyd import assign
-from dkselect.kernels.points import Points, Solution, measure
+from dkselect.kernels.points import Points, Solution, write_costs
 from dkselect.kernels.tiles import copy_row, sum_of
 
 _TRIALS = 2  # candidates for each new centre in greedy k-means++
@@ -53,14 +53,14 @@ def grow(points: Points, solution: Solution, count: int, rng: np.random.Generato
     """Add `count` centres by greedy k-means++; fewer if the distinct points run out."""
     centers, mass, labels, inertia = with_room(solution, count)
     costs, best, trial = np.empty(len(labels)), np.empty(len(labels)), np.empty(len(labels))
-    left, zeros = measure(points, centers, labels, costs), np.zeros(len(labels), np.uint16)
+    left, zeros = write_costs(points, centers, labels, costs), np.zeros(len(labels), np.uint16)
     for c in range(len(solution.centers), len(centers)):
         least = math.inf
         for _ in range(_TRIALS):
             candidate = pick(costs, left * rng.random())
             if candidate < 0:
                 continue
-            measure(points, points.tile[candidate:], zeros, trial)
+            write_costs(points, points.tile[candidate:], zeros, trial)
             remaining = _lower(trial, costs)
             if remaining < least:
                 least, best, trial = remaining, trial, best

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from dkselect.kernels.jit import step, subroutine
-from dkselect.kernels.lanes import EVERY_LANE, SINGLES, load, where_less
+from dkselect.kernels.lanes import EVERY_LANE, SINGLES, if_less, load, where_less
 from dkselect.kernels.nearest import GROUP, Product, label_panel, multiply
 from dkselect.kernels.points import Points
 
@@ -27,7 +27,7 @@ def new_shortlists(points: Points) -> np.ndarray:
 def label_by_all(
     points: Points, first: int, centers: np.ndarray, product: Product, labels: np.ndarray
 ) -> Any:
-    """Label the panel that starts with point `first`, and return the best scores."""
+    """Label the panel that starts with point `first`; return what `label_panel` does."""
     panel, k = points.panels[first // SINGLES], len(centers)
     multiply(panel, product, None, k)
     return label_panel(points.tile, first, panel, centers, None, 0, k, product, labels)
@@ -53,9 +53,10 @@ def label_by_shortlist(
 def make_shortlist(
     panel: np.ndarray, best: Any, product: Product, k: int, shortlist: np.ndarray
 ) -> None:
-    """From the scores that `label_by_all` has left."""
+    """From the scores that `label_by_all` has left, and the `best` that it returned."""
     n_features, size = len(panel) - 1, 0
-    limits = best + (best + load(panel, (n_features, 0))) * (_REACH / n_features)
+    squares = best + load(panel, (n_features, 0))
+    limits = best + if_less(0, squares, squares, 0) * (_REACH / n_features)
     for c in range(k):
         shortlist[np.uint64(1 + size)] = c
         size += where_less(limits, load(product.scores, (c * SINGLES,))) != EVERY_LANE

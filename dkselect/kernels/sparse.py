@@ -3,10 +3,10 @@
 import numpy as np
 import scipy.sparse
 
-from dkselect.kernels.dense import frozen
 from dkselect.kernels.jit import kernel
 from dkselect.kernels.rows import Matrix, Rows, Scaling
 from dkselect.kernels.stack import Stack
+from dkselect.kernels.tiles import frozen
 
 _CANCELLED = 1e-5  # Below this share of |x|² + |c|², the product form has lost too many digits.
 _SAME = 1e-29  # Below this share, x and c differ only by the rounding of a mean.
@@ -31,7 +31,7 @@ def _add_entries(
 
 
 @kernel
-def _measure_pairs(
+def _measure_directly(
     data: np.ndarray,
     indices: np.ndarray,
     indptr: np.ndarray,
@@ -80,7 +80,7 @@ class SparseRows(Rows):
         if cancelled.any():
             pairs = frozen(np.argwhere(cancelled))
             exact = np.empty(len(pairs))
-            _measure_pairs(*_arrays(some), frozen(stack.centers), pairs, exact)
+            _measure_directly(*_arrays(some), frozen(stack.centers), pairs, exact)
             squares[cancelled] = exact * (exact > _SAME * sizes[cancelled])
         return squares
 

@@ -31,6 +31,14 @@ class Dense(NamedTuple):
     is_plain: bool  # The offset is 0, and the factor 1.
 
 
+def frozen(array: np.ndarray, dtype: Any = None) -> np.ndarray:
+    """A read-only view in C order. Numba would compile anew for each other kind of array."""
+    view = np.ascontiguousarray(array, dtype)
+    view = view.view() if view.flags.aligned else view.copy()
+    view.setflags(write=False)
+    return view
+
+
 def round_up(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
 

@@ -32,7 +32,8 @@ def _add_point(squares: np.ndarray, weights: np.ndarray, lines: _Lines) -> None:
     for c in range(len(lines.pulls)):
         if squares[c] < own:
             a, own = np.uint64(c), squares[c]
-    own, zooms, histograms = own * lines.pulls[a], lines.zooms[a], lines.histograms[a]
+    own *= lines.pulls[a]
+    zooms, histograms = lines.zooms[a], lines.histograms[a]
     for b in range(0, len(lines.pulls), DOUBLES):
         at = (full(own) - load(squares, (b,))) * load(zooms, (b,)) + (_BINS / 2 + 1)
         at = if_less(0, at, at, 0)
@@ -60,10 +61,11 @@ def _has_valley(there: np.ndarray, back: np.ndarray, windows: np.ndarray) -> boo
 @step
 def _is_below(windows: np.ndarray, w: int, start: int, stop: int) -> bool:
     """Whether window `w` falls well short of the peak among some others."""
-    peak, variance = floor, noise = windows[w, 0], windows[w, 1]
+    floor, noise = windows[w, 0], windows[w, 1]
+    peak, most_noise = floor, noise
     for other in range(start, stop):
-        peak, variance = max(peak, windows[other, 0]), max(variance, windows[other, 1])
-    return floor < _DEPTH * peak and peak - floor > _SURE * math.sqrt(variance + noise)
+        peak, most_noise = max(peak, windows[other, 0]), max(most_noise, windows[other, 1])
+    return floor < _DEPTH * peak and peak - floor > _SURE * math.sqrt(most_noise + noise)
 
 
 @routine

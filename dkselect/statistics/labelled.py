@@ -21,7 +21,7 @@ _FEW = 1024
 def _number(labels: np.ndarray, place: str) -> tuple[np.ndarray, np.ndarray]:
     """Codes from 0, and the labels that they stand for, not all of which need occur."""
     if labels.dtype.kind in "iu" and len(labels) and 0 <= labels.min() <= labels.max() < _FEW:
-        return labels, np.arange(labels.max() + 1, dtype=labels.dtype)  # They are codes already.
+        return labels, np.arange(int(labels.max()) + 1).astype(labels.dtype)  # codes already
     return _factorize(labels, place)
 
 
@@ -48,7 +48,9 @@ class Means:
     @classmethod
     def of(cls, block: Block, place: str) -> "Means":
         n_dropped = block.gaps.n_dropped
-        codes, names = _number(block.given_labels, place)
+        # A code that does not occur costs a mean's room, which for wide rows is too much.
+        number = _number if block.values.shape[1] <= _FEW else _factorize
+        codes, names = number(block.given_labels, place)
         labels = codes.astype(np.uint16)[None]
         if not block.weights.max(initial=0):
             nothing = np.empty((0, block.values.shape[1]))

@@ -22,7 +22,7 @@ TILE = 32  # rows whose distances to all others are held at a time
 
 
 @dataclass(frozen=True)
-class Panel:
+class Roster:
     """A sample whose notes are its labels, ready for its pairs."""
 
     rows: Rows
@@ -39,7 +39,7 @@ class Panel:
     sampled_mass: np.ndarray  # (centres, estimates)
 
     @classmethod
-    def of(cls, sample: Sample, scaling: Scaling, sets: Sequence[Clusters]) -> "Panel":
+    def of(cls, sample: Sample, scaling: Scaling, sets: Sequence[Clusters]) -> "Roster":
         groups, factors = np.zeros(len(sample), np.intp), np.ones((1, 1))
         if sample.lottery.threshold:
             draws = uniform_at(sample.positions, sample.lottery.key + 1)
@@ -89,49 +89,53 @@ def _divide(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.divide(a, b, out=np.zeros(np.broadcast_shapes(a.shape, b.shape)), where=b > 0)
 
 
-def _sum_distances(panel: Panel, some: slice) -> np.ndarray:
+def _sum_distances(roster: Roster, some: slice) -> np.ndarray:
     """From some rows to each cluster's sample; shape (powers, rows, centres, estimates).
 
     The second power is there only if the sample is not all the data.
     """
-    n_centers, n_groups, n_powers = len(panel.mass), len(panel.factors), 1 if panel.is_exact else 2
-    last, ones, tiles = panel.ends - 1, np.ones(len(panel.ends)), []
-    targets = panel.groups[last, None] * n_centers + panel.centers[last]
+    n_centers, n_groups, n_powers = (
+        len(roster.mass),
+        len(roster.factors),
+        1 if roster.is_exact else 2,
+    )
+    last, ones, tiles = roster.ends - 1, np.ones(len(roster.ends)), []
+    targets = roster.groups[last, None] * n_centers + roster.centers[last]
     for first in range(some.start, some.stop, TILE):
-        points = panel.rows.scaled(slice(first, min(first + TILE, some.stop)))
-        runs = sum_powers(panel.rows.squares_to(points), panel.weights, panel.ends, n_powers)
+        points = roster.rows.scaled(slice(first, min(first + TILE, some.stop)))
+        runs = sum_powers(roster.rows.squares_to(points), roster.weights, roster.ends, n_powers)
         sums = sum_by_target(runs.reshape(len(runs), -1), ones, targets, n_groups * n_centers)
         tiles.append(sums.reshape(n_groups, n_centers, n_powers, -1))
-    return np.einsum("gcpi,ge->ecpi", np.concatenate(tiles, axis=3), panel.factors).transpose(
+    return np.einsum("gcpi,ge->ecpi", np.concatenate(tiles, axis=3), roster.factors).transpose(
         2, 3, 1, 0
     )
 
 
-def sum_pairs(panel: Panel, some: slice) -> PairSums:
+def sum_pairs(roster: Roster, some: slice) -> PairSums:
     """Arrays here have the shape (rows, centres, estimates), or with `own` (rows, sets, ...)."""
-    sums = _sum_distances(panel, some)
-    own = np.arange(some.stop - some.start)[:, None], panel.centers[some]
-    weights = (panel.factors[panel.groups[some]] * panel.weights[some, None])[:, None]
-    own_weights, mass = panel.own_weights[some, None, None], panel.mass[:, None]
-    sampled_others = panel.sampled_mass[own[1]] - weights
+    sums = _sum_distances(roster, some)
+    own = np.arange(some.stop - some.start)[:, None], roster.centers[some]
+    weights = (roster.factors[roster.groups[some]] * roster.weights[some, None])[:, None]
+    own_weights, mass = roster.own_weights[some, None, None], roster.mass[:, None]
+    sampled_others = roster.sampled_mass[own[1]] - weights
     totals = sums[0]
-    if not panel.is_exact:
+    if not roster.is_exact:
         # The sum of squared distances to a cluster is known exactly. Scaling by it removes most
         # of the sample's noise, which would otherwise bias the least of the mean distances.
-        to_means = rows_of(panel.rows.scaled(some)).distances(panel.means.centers)
-        squares = mass * (to_means**2 + panel.variance)[..., None]
-        growth = np.broadcast_to(_divide(mass, panel.sampled_mass), totals.shape).copy()
+        to_means = rows_of(roster.rows.scaled(some)).distances(roster.means.centers)
+        squares = mass * (to_means**2 + roster.variance)[..., None]
+        growth = np.broadcast_to(_divide(mass, roster.sampled_mass), totals.shape).copy()
         growth[own] = _divide(mass[own[1]] - own_weights, sampled_others)
         totals = totals * np.sqrt(_divide(squares, sums[1]) * growth)
 
     # A row is not its own neighbour, though the copies that a weight above 1 stands for are.
     neighbours = mass[own[1]] - np.minimum(own_weights, 1)
     a = _divide(totals[own], neighbours)
-    to_others = np.where(panel.sampled_mass > 0, totals / mass, np.inf)
+    to_others = np.where(roster.sampled_mass > 0, totals / mass, np.inf)
     to_others[own] = np.inf
-    b = np.minimum.reduceat(to_others, panel.means.bounds[:-1], axis=1)
+    b = np.minimum.reduceat(to_others, roster.means.bounds[:-1], axis=1)
     b = np.where(np.isfinite(b) & (neighbours > 0), b, a)
-    radii = panel.radii[some, :, None] * (sampled_others + own_weights)
+    radii = roster.radii[some, :, None] * (sampled_others + own_weights)
 
     def by_center(values: np.ndarray) -> np.ndarray:
         flat = np.broadcast_to(values * weights, a.shape).reshape(own[1].size, -1)

@@ -14,7 +14,7 @@ from dkselect.block import Block
 from dkselect.blocks import Blocks
 from dkselect.kernels.stack import Stack
 from dkselect.statistics.clusters import Clusters
-from dkselect.statistics.pairs import N_GROUPS, TILE, PairSums, Panel, sum_pairs
+from dkselect.statistics.pairs import N_GROUPS, TILE, PairSums, Roster, sum_pairs
 from dkselect.statistics.sample import Lottery, Sample
 
 EXACT_ROWS = 20_000
@@ -77,9 +77,9 @@ def measure_pairs(
 
     runtime = blocks.runtime
     size = runtime.call(len, sample)
-    panel = runtime.call_and_hold(Panel.of, sample, blocks.scaling, sets)
+    roster = runtime.call_and_hold(Roster.of, sample, blocks.scaling, sets)
     step = max(min(_SUMS_PER_TASK // (len(means.centers) * (N_GROUPS + 1)), 512) // TILE, 1) * TILE
-    calls = [(panel, slice(start, min(start + step, size))) for start in range(0, size, step)]
+    calls = [(roster, slice(start, min(start + step, size))) for start in range(0, size, step)]
     sums = PairSums.merge(runtime.fan_out(sum_pairs, calls))
     return [_finish(*each) for each in zip(sums.split(means), sets, strict=True)]
 

@@ -52,7 +52,7 @@ class Lottery:
 
 @dataclass(frozen=True)
 class Sample:
-    """Rows as they are stored, in the order of their positions."""
+    """Rows as they are stored. A pass gives them in the order of their positions."""
 
     values: Matrix
     own_weights: np.ndarray

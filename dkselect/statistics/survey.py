@@ -15,7 +15,7 @@ from dkselect.statistics.sample import Lottery, Sample, draw_evenly
 log = logging.getLogger(__name__)
 
 PILOT_ROWS = 1024
-_FEWEST_ROWS = 300
+FEWEST_PILOT_ROWS = 256  # Data with no more rows is all in the pilot.
 
 
 class Survey(NamedTuple):
@@ -37,7 +37,7 @@ def survey(blocks: Blocks, data: Data, rng: np.random.Generator) -> Survey:
     lottery = Lottery.seeded(rng, PILOT_ROWS, threshold if threshold > 1 else 0)
     profile, pilot = blocks.reduce(_survey, lottery)
     warnings = profile.check(blocks.dataset, data)
-    if lottery.threshold and len(pilot) < _FEWEST_ROWS:
+    if lottery.threshold and len(pilot) < FEWEST_PILOT_ROWS:
         pilot = blocks.reduce(draw_evenly, replace(lottery, threshold=0))
     if data.scale == "standard":
         blocks.scaling = profile.standard_scaling(blocks.dataset.features.is_sparse)

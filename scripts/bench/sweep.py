@@ -26,7 +26,7 @@ def run(folder: Path, names: Sequence[str]) -> None:
     in_fresh_process(_compile)
     header("workload", "data, k", "s", "peak MB", *_RATIOS, "inertia: mean, worst")
     ratios: dict[str, list[float]] = {name: [] for name in _RATIOS}
-    peer_rows = []
+    peer_rows, inertias = [], []
     for name in names:
         workload, file = WORKLOADS[name], folder / "rows.npy"
         if name == "fashion" and not FASHION.exists():
@@ -50,6 +50,7 @@ def run(folder: Path, names: Sequence[str]) -> None:
         for column in found if rows.size >= 10**6 else ():
             ratios[column].append(found[column])
         inertia = ours.inertia / loop.inertia if loop else None
+        inertias += [] if inertia is None else [inertia]
         row(
             name + "†" * workload.is_held_out,
             f"{len(rows):,} × {rows.shape[1]:,} {rows.dtype}, {ks[0]}..{ks[-1]}",
@@ -60,8 +61,13 @@ def run(folder: Path, names: Sequence[str]) -> None:
         )
         memory = loop.peak_mb if loop else "not run"
         peer_rows.append((name, *(_describe(peers.get(peer), ours) for peer in PEERS), memory))
-    for title, summarise in (("**geometric mean**", geometric_mean), ("**least**", min)):
-        row(title, "", "", "", *(summarise(x) if x else "" for x in ratios.values()), "")
+    overall = (
+        f"{np.mean([x.mean() for x in inertias]):.4f}, {max(map(max, inertias)):.4f}"
+        if inertias
+        else ""
+    )
+    for title, summarise, last in (("geometric mean", geometric_mean, overall), ("least", min, "")):
+        row(f"**{title}**", "", "", "", *(summarise(x) if x else "" for x in ratios.values()), last)
     print("\nThe peers: fit and assign + scoring, and mean inertia over dkselect's.\n")
     header("workload", *PEERS, "scikit-learn's peak MB")
     for cells in peer_rows:
@@ -72,5 +78,5 @@ def _compile() -> None:
     """So that the compiler's memory is not counted as a sweep's."""
     from dkselect import select_k
 
-    for dtype in ("f4", "f8"):
+    for dtype in ("f2", "f4", "f8"):
         select_k(np.random.default_rng(0).random((5000, 100)).astype(dtype), [10, 11])

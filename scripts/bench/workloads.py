@@ -59,6 +59,27 @@ def embeddings() -> np.ndarray:
     return (rows / np.linalg.norm(rows, axis=1, keepdims=True)).astype("f2")
 
 
+def patches() -> np.ndarray:
+    """Squares of 4 × 4 pixels from the same photographs."""
+    from sklearn.datasets import load_sample_images
+
+    windows = np.lib.stride_tricks.sliding_window_view(load_sample_images().images, (4, 4), (1, 2))
+    return windows[:, ::3, ::3].reshape(-1, 48)
+
+
+def mixture(n_rows: int, n_features: int, k: int, rank: int, apart: float) -> np.ndarray:
+    """Clusters of very unequal sizes, each stretched along `rank` axes of its own."""
+    rng = np.random.default_rng([n_features, k])
+    shares = 1 / np.arange(1, k + 1)
+    parts = [
+        rng.standard_normal((size, rank)) @ rng.standard_normal((rank, n_features)) / rank**0.5
+        + rng.normal(0, 0.5, (size, n_features))
+        + rng.normal(0, apart, n_features)
+        for size in rng.multinomial(n_rows, shares / shares.sum())
+    ]
+    return rng.permutation(np.concatenate(parts))
+
+
 def documents() -> Any:
     """100,000 texts of about 50 words from 50,000, by Zipf's law, on 12 topics."""
     import scipy.sparse
@@ -104,16 +125,29 @@ WORKLOADS = {
     "short": Workload(  # SuperKMeans would take most of a minute for each k.
         lambda: blobs(100, 10_000, 5, 10), TWENTY, is_quick=True, peers=Workload.peers[:3]
     ),
-    "embeddings": Workload(embeddings, TWENTY, is_held_out=True),
-    "high-k": Workload(lambda: blobs(150_000, 8, 100, 1.2), range(80, 121), is_held_out=True),
-    "gaussian": Workload(lambda: noise("normal", 40_000, 64), TEN, is_held_out=True),
-    "bytes": Workload(
-        lambda: (blobs(100_000, 128, 30, 14) + 128).astype("u1"), TEN, is_held_out=True
-    ),
+    "embeddings": Workload(embeddings, TWENTY),
+    "high-k": Workload(lambda: blobs(150_000, 8, 100, 1.2), range(80, 121)),
+    "gaussian": Workload(lambda: noise("normal", 40_000, 64), TEN),
+    "bytes": Workload(lambda: (blobs(100_000, 128, 30, 14) + 128).astype("u1"), TEN),
     "skewed": Workload(
         lambda: noise("exponential", 250_000, 4, dtype="f8"),
         TEN,
-        is_held_out=True,
         peers=(*Workload.peers, "dask-ml"),
+    ),
+    "survey": Workload(lambda: mixture(5000, 20, 4, 3, 1), TEN, is_held_out=True),
+    "places": Workload(lambda: mixture(1_000_000, 2, 40, 1, 9), TEN, is_held_out=True),
+    "solid": Workload(lambda: noise("uniform", 400_000, 3), TEN, is_held_out=True),
+    "incomes": Workload(
+        lambda: noise("lognormal", 120_000, 12, dtype="f8"), TWENTY, is_held_out=True
+    ),
+    "codebook": Workload(
+        lambda: mixture(40_000, 32, 90, 6, 1).astype("f4"), range(80, 121), is_held_out=True
+    ),
+    "patches": Workload(patches, TWENTY, is_held_out=True),
+    "spectra": Workload(
+        lambda: mixture(80_000, 100, 9, 4, 0.6).astype("f4"), TWENTY, is_held_out=True
+    ),
+    "sentences": Workload(
+        lambda: mixture(30_000, 384, 15, 30, 0.3).astype("f2"), TEN, is_held_out=True
     ),
 }

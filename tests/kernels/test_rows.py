@@ -1,6 +1,9 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import scipy.sparse
+import threadpoolctl
 from hypothesis import given
 from hypothesis import strategies as st
 from oracles import nearest
@@ -8,6 +11,7 @@ from scipy.spatial.distance import cdist
 
 from dkselect.block import rows_of
 from dkselect.kernels import jit
+from dkselect.kernels.blas import one_blas_thread
 from dkselect.kernels.lottery import uniform_at
 from dkselect.kernels.stack import Stack
 
@@ -71,3 +75,18 @@ def test_a_kernel_works_where_no_cache_can_be_written():
     scope = {}
     exec("def double(x): return 2 * x", scope)  # With no file, numba finds no place for a cache.
     assert jit.kernel(scope["double"])(4) == 8
+
+
+def test_the_blas_limit_is_lifted_by_whichever_thread_leaves_last():
+    def n_threads():
+        found = threadpoolctl.threadpool_info()
+        return max(each["num_threads"] for each in found if each["user_api"] == "blas")
+
+    before, first, second = n_threads(), one_blas_thread(), one_blas_thread()
+    with ThreadPoolExecutor(1) as other:
+        first.__enter__()
+        other.submit(second.__enter__).result()
+        first.__exit__(None, None, None)
+        assert n_threads() == 1
+        other.submit(second.__exit__, None, None, None).result()
+    assert n_threads() == before
