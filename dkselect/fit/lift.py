@@ -33,13 +33,8 @@ def _lift(
     return dict(zip(found, high.split(high.centers + sums.shifts), strict=True))
 
 
-def lift(
-    runtime: Runtime,
-    coreset: Held,
-    space: Held,
-    scaling: Scaling,
-    fits: Fits,
-) -> Fits:
+def lift(runtime: Runtime, coreset: Held, space: Held, scaling: Scaling, fits: Fits) -> Fits:
+    """Fits that were not searched in a projection stay as they are."""
     n_features = len(scaling.offset)
     if all(fit.centers.shape[1] == n_features for fit in fits.values()):
         return fits

@@ -69,9 +69,8 @@ def search_run(space: Space, ks: Sequence[int], key: Sequence[int], effort: floa
     best, found = None, []
     for k in ks:
         start = grow(cells, best, k - len(best.centers), rng) if best else seed(cells, k, rng)
-        patience = round(
-            effort * _patience(k, cells, start.inertia / (start.inertia + unseen or 1))
-        )
+        seen = start.inertia / (start.inertia + unseen or 1)
+        patience = round(effort * _patience(k, cells, seen))
         best = breathe(cells, start, unseen, _TOLERANCE, patience, rng)
         found.append(_polish(space, space.from_cells(best)))
     return found

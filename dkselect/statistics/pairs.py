@@ -51,9 +51,7 @@ class Roster:
         sample, groups = sample.take(order, sample.lottery), groups[order]
         rows, means = sample.rows(scaling), Stack([each.means for each in sets])
         centers, mass = sample.notes + means.bounds[:-1], np.concatenate([x.mass for x in sets])
-        is_last = np.diff(centers, axis=0, append=-1).any(axis=1) | (
-            np.diff(groups, append=-1) != 0
-        )
+        is_last = np.diff(np.column_stack([centers, groups]), axis=0, append=-1).any(axis=1)
         return cls(
             rows,
             sample.weights,
@@ -94,11 +92,8 @@ def _sum_distances(roster: Roster, some: slice) -> np.ndarray:
 
     The second power is there only if the sample is not all the data.
     """
-    n_centers, n_groups, n_powers = (
-        len(roster.mass),
-        len(roster.factors),
-        1 if roster.is_exact else 2,
-    )
+    n_centers, n_groups = len(roster.mass), len(roster.factors)
+    n_powers = 1 if roster.is_exact else 2
     last, ones, tiles = roster.ends - 1, np.ones(len(roster.ends)), []
     targets = roster.groups[last, None] * n_centers + roster.centers[last]
     for first in range(some.start, some.stop, TILE):
@@ -106,9 +101,8 @@ def _sum_distances(roster: Roster, some: slice) -> np.ndarray:
         runs = sum_powers(roster.rows.squares_to(points), roster.weights, roster.ends, n_powers)
         sums = sum_by_target(runs.reshape(len(runs), -1), ones, targets, n_groups * n_centers)
         tiles.append(sums.reshape(n_groups, n_centers, n_powers, -1))
-    return np.einsum("gcpi,ge->ecpi", np.concatenate(tiles, axis=3), roster.factors).transpose(
-        2, 3, 1, 0
-    )
+    by_estimate = np.einsum("gcpi,ge->ecpi", np.concatenate(tiles, axis=3), roster.factors)
+    return by_estimate.transpose(2, 3, 1, 0)
 
 
 def sum_pairs(roster: Roster, some: slice) -> PairSums:

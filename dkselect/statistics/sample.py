@@ -83,9 +83,8 @@ class Sample:
 
     def take(self, which: np.ndarray, lottery: Lottery) -> "Sample":
         is_all = len(which) == len(self) and (which[1:] > which[:-1]).all()
-        taken = (
-            {} if is_all else {name: _gather([getattr(self, name)], [which]) for name in _BY_ROW}
-        )
+        names = () if is_all else _BY_ROW
+        taken = {name: _gather([getattr(self, name)], [which]) for name in names}
         return replace(self, lottery=lottery, **taken)
 
     def thinning(self, size: int) -> tuple[np.ndarray, Lottery]:
