@@ -141,9 +141,9 @@ class Screening:
             return values
         if not values.flags.c_contiguous:
             return turn_into(np.empty(values.shape, self.dtype), values)
-        return (widen(values) if values.dtype == np.float16 else values).astype(
-            self.dtype, copy=False
-        )
+        if values.dtype == np.float16:
+            values = widen(values)
+        return values.astype(self.dtype, copy=False)
 
     def _find_gaps(self, values: Matrix, span: Span, n_absent: int) -> tuple[Any, Gaps]:
         is_dense = isinstance(values, np.ndarray)

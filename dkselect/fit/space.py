@@ -10,14 +10,13 @@ from dkselect.block import rows_of
 from dkselect.fit.subspace import Projection, Subspace, rank_for
 from dkselect.kernels.lloyd import assign
 from dkselect.kernels.points import Points, Solution
-from dkselect.kernels.rows import Scaling
+from dkselect.kernels.rows import MAX_LABELS, Scaling
 from dkselect.runtime import Held, Runtime
 from dkselect.statistics.sample import Sample, systematic
 
 _FEWEST_CELLS = 1024
 FEW_ROWS = 2 * _FEWEST_CELLS  # So few are never condensed, and need no rough clusters.
 _CELLS_PER_CENTER = 32
-_MOST_LABELS = 2**16
 _ROWS_FOR_AXES = 3000
 _PARTS = 4  # of a wide sample, projected in a task each
 
@@ -130,7 +129,7 @@ def _condense(
     solutions, cell_of, count = [], np.empty(len(groups), np.intp), 0
     for first, stop in itertools.pairwise(bounds):
         own = shares[first:stop]
-        seeds = first + systematic(own, min(math.ceil(n_cells * own.sum()), _MOST_LABELS), rng)
+        seeds = first + systematic(own, min(math.ceil(n_cells * own.sum()), MAX_LABELS), rng)
         solutions.append(assign(points, points.tile[seeds], first, stop))
         np.add(solutions[-1].labels[: len(own)], count, out=cell_of[first:stop], dtype=np.intp)
         count += len(seeds)

@@ -45,13 +45,12 @@ class Subspace:
         n_rounds: int = _ROUNDS,
     ) -> "Subspace":
         """By randomised block Krylov iteration (Musco and Musco, 2015)."""
+        n_features = rows.values.shape[1]
+        size = min(max(int(_BLOCK * rank), -(-rank // n_rounds)), n_features // n_rounds)
         with one_blas_thread():
             origin, values = _balanced(rows, weights / weights.mean())
-        n_features = len(origin)
-        size = min(max(int(_BLOCK * rank), -(-rank // n_rounds)), n_features // n_rounds)
-        basis = np.empty((n_features, 0), values.dtype)
-        images = [rng.standard_normal((len(rows), size), values.dtype)]
-        with one_blas_thread():
+            basis = np.empty((n_features, 0), values.dtype)
+            images = [rng.standard_normal((len(rows), size), values.dtype)]
             for _ in range(n_rounds):
                 block = _orthonormal(_less(values.T @ images[-1], basis))
                 block = _less(block, basis)  # QR makes up columns where the data has run out.

@@ -12,6 +12,8 @@ from dkselect.kernels.tiles import tile_of
 
 Matrix: TypeAlias = Any  # a 2-D NumPy array, or a SciPy CSR array
 
+MAX_LABELS = 2**16  # in one set: labels are uint16
+
 
 @dataclass(frozen=True)
 class Scaling:

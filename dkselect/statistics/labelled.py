@@ -11,10 +11,10 @@ from dkselect.block import Block
 from dkselect.blocks import Blocks
 from dkselect.errors import InputError
 from dkselect.kernels.by_label import some_members
+from dkselect.kernels.rows import MAX_LABELS
 from dkselect.kernels.stack import Stack
 from dkselect.statistics.clusters import Clusters, Distances, Residuals
 
-MAX_LABELS = 2**16
 _FEW = 1024
 
 
