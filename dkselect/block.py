@@ -1,4 +1,4 @@
-"""A block: a run of rows as floats, checked, and without those that have missing values."""
+"""A block: a run of rows, checked, and without those that have missing values."""
 
 import math
 from dataclasses import dataclass, field
@@ -9,9 +9,10 @@ import numpy as np
 
 from dkselect.errors import InputError
 from dkselect.kernels.dense import DenseRows
-from dkselect.kernels.floats import are_finite, widen
+from dkselect.kernels.floats import are_finite
 from dkselect.kernels.rows import Matrix, Rows, Scaling
 from dkselect.kernels.stack import Stack
+from dkselect.kernels.stored import KINDS
 from dkselect.kernels.tiles import frozen
 from dkselect.sources.base import Layout, Region, Slab, region_shape, turn_into
 
@@ -121,7 +122,7 @@ class Screening:
 
     def __call__(self, span: Span, slab: Slab, weights: Slab | None, labels: Slab | None) -> Block:
         rows = slice(span.start, span.stop)
-        values = self._floats(
+        values = self._held(
             slab.values if span.stop - span.start == slab.values.shape[0] else slab.values[rows]
         )
         valid, gaps = self._find_gaps(values, span, slab.n_absent if span.start == 0 else 0)
@@ -136,14 +137,15 @@ class Screening:
             memo={} if self.remembers_labels else None,
         )
 
-    def _floats(self, values: Matrix) -> Matrix:
+    def _held(self, values: Matrix) -> Matrix:
+        """Rows in a type that the kernels read."""
         if not isinstance(values, np.ndarray):
             return values
+        is_small = values.dtype in KINDS and values.itemsize <= 2
+        dtype = values.dtype if is_small else self.dtype
         if not values.flags.c_contiguous:
-            return turn_into(np.empty(values.shape, self.dtype), values)
-        if values.dtype == np.float16:
-            values = widen(values)
-        return values.astype(self.dtype, copy=False)
+            return turn_into(np.empty(values.shape, dtype), values)
+        return values.astype(dtype, copy=False)
 
     def _find_gaps(self, values: Matrix, span: Span, n_absent: int) -> tuple[Any, Gaps]:
         is_dense = isinstance(values, np.ndarray)

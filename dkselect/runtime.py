@@ -15,6 +15,7 @@ from dask.local import get_async, get_sync
 from dask.task_spec import Task
 
 from dkselect.errors import InputError, RunError
+from dkselect.kernels.parts import Each, in_turn
 from dkselect.machine import reuse_freed_memory, usable_memory
 from dkselect.version import __version__
 
@@ -41,6 +42,9 @@ def unique(name: str) -> str:
 
 
 class Runtime(ABC):
+    # For the driver, or the one task of a `call`: maps over the threads that are idle meanwhile.
+    each: Each = staticmethod(in_turn)
+
     @abstractmethod
     def capacity(self) -> Capacity:
         """What is there now. Workers of a batch system come and go."""
@@ -57,22 +61,20 @@ class Runtime(ABC):
     def as_default(self) -> AbstractContextManager[Any]:
         """A context in which Dask collections compute here."""
 
-    def fan_out_and_hold(
-        self, function: Callable[..., Any], calls: Iterable[tuple[Any, ...]]
-    ) -> list[Held]:
-        """Call `function` with each tuple of arguments, as one task each."""
+    def _calls(self, function: Callable[..., Any], calls: Iterable[tuple[Any, ...]]) -> list[Held]:
         name = unique(function.__name__.strip("_"))
         graph = {(name, i): Task((name, i), function, *args) for i, args in enumerate(calls)}
         return self.hold(graph, list(graph))
 
     def fan_out(self, function: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> list[T]:
-        return self.fetch(self.fan_out_and_hold(function, calls))
+        """Call `function` with each tuple of arguments, as one task each."""
+        return self.fetch(self._calls(function, calls))
 
     def call(self, function: Callable[..., T], *args: Any) -> T:
         return self.fan_out(function, [args])[0]
 
     def call_and_hold(self, function: Callable[..., Any], *args: Any) -> Held:
-        return self.fan_out_and_hold(function, [args])[0]
+        return self._calls(function, [args])[0]
 
 
 class Threads(Runtime):
@@ -81,7 +83,12 @@ class Threads(Runtime):
     def __init__(self, capacity: Capacity) -> None:
         self._capacity, self.threads = capacity, capacity.threads
         self._pool = ThreadPoolExecutor(self.threads, "dkselect")
+        self.each = self._on_pool
         reuse_freed_memory()
+
+    def _on_pool(self, function: Callable[..., T], items: Iterable[Any]) -> list[T]:
+        items = list(items)
+        return list(self._pool.map(function, items)) if len(items) > 1 else in_turn(function, items)
 
     def capacity(self) -> Capacity:
         return self._capacity

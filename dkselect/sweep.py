@@ -26,7 +26,7 @@ from dkselect.fit.lift import lift
 from dkselect.fit.refine import Fits, converge, measure
 from dkselect.fit.row_span import RowSpan, is_worth_rotating
 from dkselect.fit.search import effort_for, search
-from dkselect.fit.space import FEW_ROWS, prepare_space
+from dkselect.fit.space import FEW_ROWS, Space
 from dkselect.kernels.blas import one_blas_thread
 from dkselect.kernels.stack import Stack
 from dkselect.plan import Plan, batches
@@ -182,15 +182,16 @@ class Sweep:
     def _sample(self, profile: Profile, pilot: Sample) -> tuple[Held, Held]:
         log.info("Sampling")
         k, scaling, size = max(self.config.k), self.blocks.scaling, self.blocks.plan.sample_rows
+        each = self.runtime.each
         threshold = 1 / size if profile.n_rows > size else 0
         lottery = Lottery.seeded(self._rng(_CORESET), size, threshold)
         if profile.n_rows <= FEW_ROWS:
             coreset = self.blocks.reduce_and_hold(draw_evenly, lottery)
         else:
-            sketch = Sketch.of(pilot, profile.n_rows, scaling, k, self._rng(_SKETCH))
+            sketch = Sketch.of(pilot, profile.n_rows, scaling, k, self._rng(_SKETCH), each)
             coreset = self.blocks.reduce_and_hold(draw_coreset, sketch, lottery)
-        shape = profile.n_rows, len(profile.mean)
-        return coreset, prepare_space(self.runtime, coreset, shape, scaling, k, self._rng(_SPACE))
+        arguments = coreset, scaling, k, self._rng(_SPACE), each
+        return coreset, self.runtime.call_and_hold(Space.of_coreset, *arguments)
 
     def _fit(
         self, profile: Profile, coreset: Held, space: Held

@@ -9,16 +9,15 @@ import numpy as np
 from dkselect.block import rows_of
 from dkselect.fit.subspace import Projection, Subspace, rank_for
 from dkselect.kernels.lloyd import assign
+from dkselect.kernels.parts import Each
 from dkselect.kernels.points import Points, Solution
 from dkselect.kernels.rows import MAX_LABELS, Scaling
-from dkselect.runtime import Held, Runtime
-from dkselect.statistics.sample import Sample, systematic
+from dkselect.statistics.sample import Sample
 
 _FEWEST_CELLS = 1024
 FEW_ROWS = 2 * _FEWEST_CELLS  # So few are never condensed, and need no rough clusters.
 _CELLS_PER_CENTER = 32
 _ROWS_FOR_AXES = 3000
-_PARTS = 4  # of a wide sample, projected in a task each
 
 
 @dataclass(frozen=True)
@@ -49,20 +48,24 @@ class Space:
 
     @classmethod
     def of_coreset(
-        cls, coreset: Sample, scaling: Scaling, k: int, rng: np.random.Generator, *parts: Projection
+        cls, coreset: Sample, scaling: Scaling, k: int, rng: np.random.Generator, each: Each
     ) -> "Space":
-        """Room for up to `k` clusters. `parts` make up the coreset's projection, if it has one."""
-        projection = Projection.merge(parts) if parts else Projection(coreset.rows(scaling))
+        """Room for up to `k` clusters."""
+        projection = Projection(coreset.rows(scaling))
+        if rank := rank_for(k, *coreset.values.shape):
+            subspace = _find_axes(coreset, scaling, rank, rng.spawn(1)[0], each)
+            projection = Projection.onto(subspace, projection.rows, coreset.weights, each)
         # In few dimensions cells are cheap, and optima that differ little are many.
         is_narrow = projection.rows.values.shape[1] <= 8
         n_cells = max(_FEWEST_CELLS * (1 + is_narrow), _CELLS_PER_CENTER * k)
         if len(coreset) <= 2 * n_cells:
             return cls.of_few(projection, coreset.weights)
-        groups, squares = coreset.notes.T
-        order = np.argsort(groups.astype(np.uint16), kind="stable")
-        points, point_of = Points.of_rows(projection.rows, coreset.weights, order), order.copy()
+        groups, squares = coreset.notes
+        order = np.argsort(groups, kind="stable")
+        points, point_of = Points.of_rows(projection.rows, coreset.weights, order, each), order.copy()
         point_of[order] = np.arange(len(order))
-        cells, cell_of, within = _condense(points, groups[order], squares[order], n_cells, rng)
+        sizes = np.bincount(groups)
+        cells, cell_of, within = _condense(points, sizes, squares[order], n_cells, rng, each)
         return cls(projection.subspace, points, cells, point_of, cell_of, projection.lost, within)
 
     @property
@@ -80,43 +83,21 @@ class Space:
         return self.subspace.place(centers) if self.subspace else centers
 
 
-def prepare_space(
-    runtime: Runtime,
-    coreset: Held,
-    shape: tuple[int, int],
-    scaling: Scaling,
-    k: int,
-    rng: np.random.Generator,
-) -> Held:
-    """The `Space` of a coreset from data of this `shape`."""
-    parts = []
-    if rank := rank_for(k, *shape):
-        subspace = runtime.call_and_hold(_find_axes, coreset, scaling, rank, rng.spawn(1)[0])
-        calls = [(coreset, scaling, subspace, part) for part in range(_PARTS)]
-        parts = runtime.fan_out_and_hold(_project, calls)
-    return runtime.call_and_hold(Space.of_coreset, coreset, scaling, k, rng, *parts)
-
-
-def _find_axes(coreset: Sample, scaling: Scaling, rank: int, rng: np.random.Generator) -> Subspace:
+def _find_axes(coreset: Sample, scaling: Scaling, rank: int, rng: np.random.Generator, each: Each) -> Subspace:
     """From a part of the sample, and its costliest rows: each may need a centre of its own."""
     which, lottery = coreset.thinning(_ROWS_FOR_AXES)
     weights = np.zeros(len(coreset))
     weights[which] = coreset.own_weights[which] / lottery.chances(coreset.importance[which])
     if len(which) < len(coreset):
-        _, squares = coreset.notes.T
+        _, squares = coreset.notes
         costliest = np.argpartition(coreset.weights * squares, -rank)[-rank:]
         weights[costliest] = coreset.weights[costliest]
     which = np.flatnonzero(weights)
-    return Subspace.principal(rows_of(coreset.values[which], scaling), weights[which], rank, rng)
-
-
-def _project(coreset: Sample, scaling: Scaling, subspace: Subspace, part: int) -> Projection:
-    some = slice(len(coreset) * part // _PARTS, len(coreset) * (part + 1) // _PARTS)
-    return Projection.onto(subspace, rows_of(coreset.values[some], scaling), coreset.weights[some])
+    return Subspace.principal(rows_of(coreset.values[which], scaling), weights[which], rank, rng, each=each)
 
 
 def _condense(
-    points: Points, groups: np.ndarray, squares: np.ndarray, n_cells: int, rng: np.random.Generator
+    points: Points, sizes: np.ndarray, squares: np.ndarray, n_cells: int, rng: np.random.Generator, each: Each
 ) -> tuple[Points, np.ndarray, float]:
     """The means of small cells within the rough clusters, each point's cell, and their inertia.
 
@@ -124,16 +105,21 @@ def _condense(
     would not. Costly points seed more cells, so that distant ones keep cells of their own.
     """
     costs = squares * points.weights
-    shares = (costs / (costs.sum() or 1) + 1 / len(costs)) / 2
-    bounds = [0, *(np.flatnonzero(groups[1:] != groups[:-1]) + 1).tolist(), len(groups)]
-    solutions, cell_of, count = [], np.empty(len(groups), np.intp), 0
-    for first, stop in itertools.pairwise(bounds):
-        own = shares[first:stop]
-        seeds = first + systematic(own, min(math.ceil(n_cells * own.sum()), MAX_LABELS), rng)
-        solutions.append(assign(points, points.tile[seeds], first, stop))
-        np.add(solutions[-1].labels[: len(own)], count, out=cell_of[first:stop], dtype=np.intp)
-        count += len(seeds)
-    means = np.concatenate([each.centers for each in solutions])[:, : points.n_features]
-    mass = np.concatenate([each.mass for each in solutions])
-    cells = Points.of(means[mass > 0], mass[mass > 0])
-    return cells, (np.cumsum(mass > 0) - 1)[cell_of], sum(each.inertia for each in solutions)
+    ends = np.cumsum(costs / (2 * costs.sum() or 1) + 0.5 / len(costs))
+    groups = [slice(*x) for x in itertools.pairwise([0, *np.cumsum(sizes[sizes > 0]).tolist()])]
+
+    def condense(group_and_offset: tuple[slice, float]) -> Solution:
+        group, offset = group_and_offset
+        low = ends[group.start - 1] if group.start else 0.0
+        share = ends[group.stop - 1] - low
+        count = min(math.ceil(n_cells * share), MAX_LABELS)
+        seeds = np.searchsorted(ends, low + (np.arange(count) + offset) * (share / count))
+        return assign(points, points.tile[seeds], group.start, group.stop)
+
+    found = each(condense, zip(groups, rng.uniform(0.01, 0.99, len(groups)), strict=True))
+    mass = np.concatenate([x.mass for x in found])
+    numbers = np.split(np.cumsum(mass > 0) - 1, np.cumsum([len(x.mass) for x in found[:-1]]))
+    by_group = zip(groups, found, numbers, strict=True)
+    cell_of = np.concatenate([own.take(x.labels[: g.stop - g.start]) for g, x, own in by_group])
+    means = np.concatenate([x.centers for x in found])[mass > 0, : points.n_features]
+    return Points.of(means, mass[mass > 0]), cell_of, sum(x.inertia for x in found)

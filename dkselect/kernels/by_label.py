@@ -50,17 +50,3 @@ def sum_powers(
     sums = np.zeros((len(ends), n_powers, squares.shape[1]))
     _add_powers(frozen(squares), frozen(weights), frozen(ends), sums)
     return sums
-
-
-@kernel
-def _find_members(labels: np.ndarray, weights: np.ndarray, members: np.ndarray) -> None:
-    for i in range(len(labels)):
-        if weights[i] > 0:
-            members[labels[i]] = i
-
-
-def some_members(labels: np.ndarray, weights: np.ndarray, n_labels: int) -> np.ndarray:
-    """For each label, the index of a row that has it and has weight; 0 if there is none."""
-    members = np.zeros(n_labels, np.intp)
-    _find_members(frozen(labels), frozen(weights), members)
-    return members

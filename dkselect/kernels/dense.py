@@ -5,8 +5,10 @@ import numpy as np
 from dkselect.kernels import residuals
 from dkselect.kernels.lanes import DOUBLES, SINGLES
 from dkselect.kernels.nearest import label_rows, new_panels, new_product
+from dkselect.kernels.patterns import find_patterns
 from dkselect.kernels.rows import Rows, Scaling
 from dkselect.kernels.stack import Stack
+from dkselect.kernels.stored import KINDS
 from dkselect.kernels.tiles import (
     Dense,
     aligned_zeros,
@@ -18,15 +20,20 @@ from dkselect.kernels.tiles import (
     round_up,
 )
 
+_MOST_PATTERNS = 2**14
+
 
 class DenseRows(Rows):
     def __init__(self, values: np.ndarray, scaling: Scaling) -> None:
         self.values, self._scaling = values, scaling
         self.n_features = values.shape[1]
+        self._tile_rows = 64 if self.n_features <= 32 else SINGLES  # within the first-level cache
         self._rows = Dense(
-            frozen(values),
-            frozen(scaling.offset),
-            frozen(scaling.factor),
+            frozen(values).reshape(-1).view(np.uint8),
+            KINDS.index(values.dtype),
+            values.itemsize,
+            *values.shape,
+            scaling.padded,
             scaling.unit_norm,
             scaling.is_plain,
         )
@@ -38,39 +45,56 @@ class DenseRows(Rows):
         numbers = np.arange(*which.indices(len(self))) if isinstance(which, slice) else which
         return self.tile(numbers)[: len(numbers), : self.n_features]
 
-    def tile(self, which: np.ndarray) -> np.ndarray:
-        tile = new_tile(len(which), self.n_features)
+    def gather(self, which: np.ndarray, tile: np.ndarray) -> None:
         gather_tile(self._rows, frozen(which, np.intp), tile)
-        return tile
 
     def nearest(self, stack: Stack) -> np.ndarray:
         labels = np.empty((len(stack), round_up(len(self), SINGLES)), np.uint16)
         # Threads share the stack's factors, but each needs room of its own for the scores.
-        product = new_product(len(stack.centers), 0)._replace(
-            factors=stack.product.factors, norms=stack.product.norms
-        )
+        own = new_product(len(stack.centers), 0, 0)
+        product = stack.product._replace(scores=own.scores, limits=own.limits)
         tile, panels = new_tile(SINGLES, self.n_features), new_panels(SINGLES, self.n_features)
-        centers, bounds = stack.padded, stack.bounds
-        label_rows(self._rows, centers, bounds, stack.frame, product, tile, panels, labels)
+        arguments = stack.padded, stack.bounds, stack.frame, product, tile, panels
+        label_rows(self._rows, *arguments, labels)
         return labels[:, : len(self)]
+
+    def means(
+        self, weights: np.ndarray, codes: np.ndarray, n_codes: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        mass, means = self._padded_means(weights, codes, n_codes)
+        return mass, means[:, : self.n_features]
+
+    def _padded_means(
+        self, weights: np.ndarray, codes: np.ndarray, n_codes: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        mass, (means, sums) = np.zeros(n_codes), [new_tile(n_codes, self.n_features) for _ in "ms"]
+        arguments = frozen(weights), frozen(codes), new_tile(self._tile_rows, self.n_features), mass, means, sums
+        residuals.find_means(self._rows, *arguments)
+        return mass, means[:n_codes]
 
     def residual_sums(
         self, weights: np.ndarray, labels: np.ndarray, stack: Stack
     ) -> tuple[np.ndarray, np.ndarray]:
+        """Rows with one pattern of labels are summed once, and count as one row in each set."""
+        rows, most = self, min(len(self) // 3, _MOST_PATTERNS)
+        if len(stack) > 2 and (patterns := find_patterns(labels, np.diff(stack.bounds), most)):
+            codes, labels = patterns
+            weights, means = self._padded_means(weights, codes, labels.shape[1])
+            rows = DenseRows(means, Scaling.plain(means.shape[1]))
         mass, sums = np.zeros(len(stack.centers)), aligned_zeros(stack.strips.shape)
         room = residuals.Room.of(64 if self.n_features <= 64 else 128, self.n_features, len(stack))
         arguments = frozen(weights), frozen(labels), stack.strips, stack.bounds, room
-        residuals.add_residuals(self._rows, *arguments, mass, sums)
+        residuals.add_residuals(rows._rows, *arguments, mass, sums)
         by_center = sums.reshape(len(sums), -1, DOUBLES).swapaxes(0, 1).reshape(len(mass), -1)
         return mass, by_center[:, : self.n_features]
 
     def distance_sums(
         self, weights: np.ndarray, labels: np.ndarray, stack: Stack
     ) -> tuple[np.ndarray, np.ndarray]:
-        sums = np.zeros((2, len(stack.centers)))
+        sums = np.zeros(2 * len(stack.centers))
         arguments = frozen(weights), frozen(labels), stack.padded, stack.bounds, self._room(stack)
         residuals.add_distances(self._rows, *arguments, sums)
-        return sums[0], sums[1]
+        return sums[::2].copy(), sums[1::2].copy()
 
     def squared_distances(self, labels: np.ndarray, stack: Stack) -> np.ndarray:
         squares = np.empty((len(stack), round_up(len(self), SINGLES)))
@@ -79,13 +103,12 @@ class DenseRows(Rows):
         return squares[:, : len(self)]
 
     def _room(self, stack: Stack) -> residuals.Room:
-        n_rows = 64 if self.n_features <= 32 else SINGLES  # a tile within the first-level cache
-        return residuals.Room.of(n_rows, self.n_features, len(stack))
+        return residuals.Room.of(self._tile_rows, self.n_features, len(stack))
 
     def feature_moments(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         anchor = new_tile(1, self.n_features)[:1]
         fill_tile(self._rows, int(weights.argmax()), anchor)
-        sums, tile = new_tile(2, self.n_features), new_tile(SINGLES, self.n_features)
+        sums, tile = new_tile(2, self.n_features), new_tile(self._tile_rows, self.n_features)
         residuals.add_moments(self._rows, frozen(weights), anchor, tile, sums)
         first, second = sums[:2, : self.n_features]
         shift = first / weights.sum()

@@ -1,6 +1,4 @@
-"""What NumPy does to floats more slowly than memory can deliver them."""
-
-from functools import cache
+"""A test that NumPy makes more slowly than memory can deliver the values."""
 
 import numpy as np
 
@@ -17,22 +15,7 @@ def _are_finite(values: np.ndarray) -> bool:
 
 
 def are_finite(values: np.ndarray) -> bool:
-    return _are_finite(frozen(values).reshape(-1))
-
-
-@kernel
-def _look_up(table: np.ndarray, codes: np.ndarray, values: np.ndarray) -> None:
-    for i in range(len(codes)):
-        values[i] = table[codes[i]]
-
-
-@cache
-def _every_half() -> np.ndarray:
-    return np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
-
-
-def widen(halves: np.ndarray) -> np.ndarray:
-    """float16 as float32."""
-    singles = np.empty(halves.shape, np.float32)
-    _look_up(_every_half(), frozen(halves).view(np.uint16).reshape(-1), singles.reshape(-1))
-    return singles
+    if values.dtype == np.float16:  # By their bits: those of either sign that are not lie on top.
+        signed, unsigned = values.view(np.int16), values.view(np.uint16)
+        return bool(signed.max(initial=0) < 0x7C00 and unsigned.max(initial=0) < 0xFC00)
+    return values.dtype.kind != "f" or _are_finite(frozen(values).reshape(-1))

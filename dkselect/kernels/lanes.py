@@ -20,16 +20,17 @@ EVERY_LANE = 2**SINGLES - 1
 
 _FUSABLE = ("contract",)  # a * b + c may become one instruction; nothing is reordered
 _INDEX = ir.IntType(32)
+_WORDS = ir.VectorType(_INDEX, SINGLES)
 _PROCEDURE = ir.FunctionType(ir.VoidType(), [])
 
 
 class Lanes(types.Type):
-    """The numba type of `SINGLES` float32 or `DOUBLES` float64 values."""
+    """The numba type of `SINGLES` float32 or `DOUBLES` float64 values, or of fewer."""
 
-    def __init__(self, dtype: Any) -> None:
+    def __init__(self, dtype: Any, count: int | None = None) -> None:
         self.dtype = dtype
-        self.count = SINGLES if dtype == types.float32 else DOUBLES
-        super().__init__(f"Lanes({dtype})")
+        self.count = count or (SINGLES if dtype == types.float32 else DOUBLES)
+        super().__init__(f"Lanes({dtype}, {self.count})")
 
 
 @register_model(Lanes)
@@ -58,13 +59,20 @@ def _shuffle(builder: Any, vector: Any, order: Any, second: Any = None) -> Any:
     return builder.shuffle_vector(vector, second or vector, picks)
 
 
+def _broadcast(builder: Any, scalar: Any, count: int) -> Any:
+    empty = ir.Constant(ir.VectorType(scalar.type, count), ir.Undefined)
+    return _shuffle(builder, builder.insert_element(empty, scalar, _INDEX(0)), [0] * count)
+
+
+def _as_bits(builder: Any, flags: Any) -> Any:
+    return builder.zext(builder.bitcast(flags, ir.IntType(flags.type.count)), ir.IntType(64))
+
+
 def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) -> Any:
     """`value` itself if it has lanes, and otherwise a copy of it in every lane."""
     if isinstance(kind, Lanes):
         return value
-    empty = ir.Constant(context.get_value_type(lanes), ir.Undefined)
-    scalar = context.cast(builder, value, kind, lanes.dtype)
-    return _shuffle(builder, builder.insert_element(empty, scalar, _INDEX(0)), [0] * lanes.count)
+    return _broadcast(builder, context.cast(builder, value, kind, lanes.dtype), lanes.count)
 
 
 def _lanewise(kinds: tuple[Any, ...], emit: Callable[..., Any], result: Any = None) -> Any:
@@ -78,28 +86,23 @@ def _lanewise(kinds: tuple[Any, ...], emit: Callable[..., Any], result: Any = No
     return (result or lanes)(*kinds), generate
 
 
-def _load(array: Any, index: Any, dtype: Any) -> Any:
-    lanes = Lanes(dtype)
-
+def _load(array: Any, index: Any, lanes: Lanes) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        stored = ir.VectorType(context.get_value_type(array.dtype), lanes.count)
-        values = builder.load(_address(context, builder, signature, args, stored), align=1)
-        widen = builder.fpext if isinstance(array.dtype, types.Float) else builder.uitofp
-        return values if array.dtype == dtype else widen(values, context.get_value_type(lanes))
+        vector = context.get_value_type(lanes)
+        return builder.load(_address(context, builder, signature, args, vector), align=1)
 
     return lanes(array, index), generate
 
 
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    """The lanes that start at ``array[index]``; labels as float32. Bounds are not checked."""
-    return _load(array, index, types.float64 if array.dtype == types.float64 else types.float32)
+    """The lanes that start at ``array[index]``. Bounds are not checked."""
+    return _load(array, index, Lanes(array.dtype))
 
 
 @intrinsic
-def load_doubles(_: Any, array: Any, index: Any) -> Any:
-    """`DOUBLES` values from ``array[index]`` on as float64, whichever floats the array has."""
-    return _load(array, index, types.float64)
+def load_four(_: Any, array: Any, index: Any) -> Any:
+    return _load(array, index, Lanes(array.dtype, 4))
 
 
 @intrinsic
@@ -154,10 +157,22 @@ def where_less(_: Any, a: Any, b: Any) -> Any:
     """A bit for each lane in which ``a < b``; NaN is less than nothing."""
 
     def emit(builder: Any, a: Any, b: Any) -> Any:
-        bits = builder.bitcast(builder.fcmp_ordered("<", a, b), ir.IntType(a.type.count))
-        return builder.zext(bits, ir.IntType(64))
+        return _as_bits(builder, builder.fcmp_ordered("<", a, b))
 
     return _lanewise((a, b), emit, types.int64)
+
+
+@intrinsic
+def where_unequal(_: Any, array: Any, index: Any, other: Any) -> Any:
+    """A bit for each of the `SINGLES` labels from `index` on in which two arrays differ."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = ir.VectorType(context.get_value_type(array.dtype), SINGLES)
+        places = (_address(context, builder, signature, (x, args[1]), vector) for x in args[::2])
+        flags = builder.icmp_unsigned("!=", *(builder.load(each, align=1) for each in places))
+        return _as_bits(builder, flags)
+
+    return types.int64(array, index, array), generate
 
 
 @intrinsic
@@ -168,6 +183,53 @@ def first_lane(_: Any, bits: Any) -> Any:
         return builder.cttz(args[0], cgutils.true_bit)
 
     return types.uint64(types.int64), generate
+
+
+def _as_words(builder: Any, value: Any) -> Any:
+    """The bits of float32 lanes, or an integer in every lane."""
+    if isinstance(value.type, ir.VectorType):
+        return builder.bitcast(value, _WORDS)
+    return _broadcast(builder, builder.trunc(value, _INDEX), SINGLES)
+
+
+@intrinsic
+def tagged(_: Any, value: Any, tag: Any, mask: Any) -> Any:
+    """float32 lanes with an integer in their last bits, which thus follows them through `ordered`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        words, tags, masks = (_as_words(builder, each) for each in args)
+        words = builder.or_(builder.and_(words, builder.not_(masks)), tags)
+        return builder.bitcast(words, args[0].type)
+
+    return value(value, types.int64, types.int64), generate
+
+
+@intrinsic
+def ordered(_: Any, a: Any, b: Any) -> Any:
+    """The lower and the higher float32 of each lane, if at most one is negative.
+
+    They are compared as integers, for which processors have more and quicker units.
+    """
+    pair = types.UniTuple(a, 2)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        x, y = (_as_words(builder, each) for each in args)
+        ends = (builder.select(builder.icmp_signed(test, x, y), x, y) for test in "<>")
+        return context.make_tuple(builder, pair, [builder.bitcast(x, args[0].type) for x in ends])
+
+    return pair(a, b), generate
+
+
+@intrinsic
+def store_tags(_: Any, array: Any, index: Any, value: Any, mask: Any) -> Any:
+    """Write the tags of `tagged` lanes from ``array[index]`` on."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        vector = ir.VectorType(context.get_value_type(array.dtype), SINGLES)
+        tags = builder.trunc(builder.and_(*(_as_words(builder, x) for x in args[2:])), vector)
+        builder.store(tags, _address(context, builder, signature, args, vector), align=1)
+
+    return types.none(array, index, value, types.int64), generate
 
 
 @intrinsic
@@ -184,19 +246,43 @@ def total(_: Any, value: Any) -> Any:
 
 
 @intrinsic
-def store_totals(_: Any, array: Any, index: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
-    """Write the `total` of each of four values from ``array[index]`` on, sharing the shuffles."""
+def totals(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """The `total` of each of four values, as four lanes; they share the shuffles."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         def fold(left: Any, right: Any, *picks: Any) -> Any:
             return builder.fadd(*(_shuffle(builder, left, each, right) for each in picks))
 
-        fours = [fold(each, each, range(4), range(4, 8)) for each in args[2:]]
+        fours = args if a.count == 4 else [fold(x, x, range(4), range(4, 8)) for x in args]
         pairs = [fold(*fours[i : i + 2], (0, 4, 2, 6), (1, 5, 3, 7)) for i in (0, 2)]
-        totals = fold(*pairs, (0, 1, 4, 5), (2, 3, 6, 7))
-        builder.store(totals, _address(context, builder, signature, args, totals.type), align=1)
+        return fold(*pairs, (0, 1, 4, 5), (2, 3, 6, 7))
 
-    return types.none(array, index, a, b, c, d), generate
+    return Lanes(a.dtype, 4)(a, b, c, d), generate
+
+
+@intrinsic
+def root(_: Any, value: Any) -> Any:
+    """Of float64 lanes."""
+
+    def emit(builder: Any, vector: Any) -> Any:
+        kind, name = ir.FunctionType(vector.type, [vector.type]), f"llvm.sqrt.v{value.count}f64"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [vector])
+
+    return _lanewise((value,), emit)
+
+
+@intrinsic
+def add_pair(_: Any, array: Any, index: Any, a: Any, b: Any, lane: Any) -> Any:
+    """Add one `lane` of `a` to ``array[index]``, and that of `b` to the next value."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        pair = ir.Constant(ir.VectorType(args[2].type.element, 2), ir.Undefined)
+        for i, each in enumerate(args[2:4]):
+            pair = builder.insert_element(pair, builder.extract_element(each, args[4]), _INDEX(i))
+        place = _address(context, builder, signature, args, pair.type)
+        builder.store(builder.fadd(builder.load(place, align=1), pair), place, align=1)
+
+    return types.none(array, index, a, b, types.int64), generate
 
 
 @intrinsic

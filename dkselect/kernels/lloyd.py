@@ -18,7 +18,7 @@ from dkselect.kernels.lanes import (
     prefetch,
     store,
     total,
-    where_less,
+    where_unequal,
 )
 from dkselect.kernels.nearest import Product, fill_product, new_product
 from dkselect.kernels.points import Points, Solution, write_costs
@@ -38,7 +38,7 @@ _CALM = 0.7  # of the lead is left after a step that loses
 _MEMORY = 3  # The drift is that of about the last third of a step.
 _MANY = 8192  # points, from which on shortlists repay their making
 _LIFE = 6  # steps that they last
-_WAITING = 16  # moves
+_AHEAD = 6  # moves, whose points come from memory meanwhile
 _CANCELLED = 1e-6  # Below this share of the first inertia, a running one has lost its digits.
 
 
@@ -48,40 +48,14 @@ class _State(NamedTuple):
     drift: np.ndarray  # of the means, in a step
     sums: np.ndarray  # weighted residuals about the centres
     mass: np.ndarray
-    counts: np.ndarray
     labels: np.ndarray
 
 
 class _Scratch(NamedTuple):
-    labels: np.ndarray  # a panel's
-    moves: np.ndarray  # some points' numbers, and their new labels
+    labels: np.ndarray  # the new ones
+    changes: np.ndarray  # the first point of some panels, and a bit for each that moves
+    moves: np.ndarray  # some points
     shortlists: np.ndarray
-
-
-@step
-def _count_in(points: Points, i: Any, state: _State, c: Any, sign: float) -> Any:
-    """Add point `i` to cluster `c`, or with a negative `sign` take it out; return the cost."""
-    weight = sign * points.weights[i]
-    state.counts[c] += sign
-    state.mass[c] += weight
-    costs = full(0.0)
-    for f in range(0, points.tile.shape[1], DOUBLES):
-        residual = load(points.tile, (i, f)) - load(state.centers, (c, f))
-        store(state.sums, (c, f), load(state.sums, (c, f)) + residual * weight)
-        costs += residual * weight * residual
-    return costs
-
-
-@step
-def _move_points(points: Points, moves: np.ndarray, count: int, state: _State) -> float:
-    """Return what the moves save."""
-    costs = full(0.0)
-    for m in range(count):
-        i, new = moves[0, m], moves[1, m]
-        costs += _count_in(points, i, state, state.labels[i], -1.0)
-        costs += _count_in(points, i, state, new, 1.0)
-        state.labels[i] = new
-    return -total(costs)
 
 
 @step
@@ -93,44 +67,63 @@ def _relabel(
     product: Product,
     scratch: _Scratch,
     renews: bool,
-) -> float:
-    """Move a part's points to their nearest centres, and return what that saves."""
+) -> int:
+    """Find the nearest centres of a part's points, and list those that have to move."""
     fill_product(state.centers, points.frame, product)
-    news, moves, shortlists = scratch
-    n_points, stride, count, saved = len(points.weights), n_parts * SINGLES, 0, 0.0
-    for first in range(part * SINGLES, n_points, stride):
-        shortlist = shortlists[first // SINGLES]
+    news, changes, moves, shortlists = scratch
+    n_points, n_changes, n_moves = len(points.weights), np.uint64(0), np.uint64(0)
+    for p in range(np.uint64(part), np.uint64(len(shortlists)), np.uint64(n_parts)):
+        shortlist, first = shortlists[p], np.int64(p) * SINGLES
         if renews or not shortlist[0]:
-            best = label_by_all(points, first, state.centers, product, news)
+            best = label_by_all(points, p, state.centers, product, news)
             if renews:
-                panel = points.panels[first // SINGLES]
-                make_shortlist(panel, best, product, len(state.centers), shortlist)
+                make_shortlist(points.panels[p], best, product, len(state.centers), shortlist)
         elif shortlist[0] == 1:  # No label can change.
             continue
         else:
-            label_by_shortlist(points, first, state.centers, product, shortlist, news)
-        # A move waits a little, while its point comes from memory.
-        if count >= _WAITING:
-            saved, count = saved + _move_points(points, moves, count, state), 0
-        change = load(news, (0,)) - load(state.labels, (first,))
-        changed = where_less(0, change * change) & (1 << min(n_points - first, SINGLES)) - 1
+            label_by_shortlist(points, p, state.centers, product, shortlist, news)
+        # A branch on the outcome would often be mispredicted, and hold up the next panel.
+        changed = where_unequal(news, (np.uint64(first),), state.labels)
+        changes[n_changes, 0], changes[n_changes, 1] = first, changed
+        n_changes += np.uint64(changed != 0)
+    for change in range(n_changes):
+        first, changed = changes[change, 0], changes[change, 1]
         while changed:
-            lane, at = first_lane(changed), np.uint64(count)
-            moves[0, at], moves[1, at] = np.uint64(first) + lane, news[lane]
-            for f in range(0, points.tile.shape[1], DOUBLES):
-                prefetch(points.tile, (moves[0, at], f))
-            count += 1
+            moves[n_moves] = i = first + np.int64(first_lane(changed))
+            n_moves += np.uint64(i < n_points)
             changed &= changed - 1
-    return saved + _move_points(points, moves, count, state)
+    return np.int64(n_moves)
 
 
 @step
-def _move_centers(state: _State, lead: float, n_parts: int) -> float:
+def _move_points(points: Points, scratch: _Scratch, count: int, state: _State) -> float:
+    """Return what the moves save."""
+    tile, centers, sums, saved = points.tile, state.centers, state.sums, full(0.0)
+    for m in range(count):
+        i, later = scratch.moves[m], scratch.moves[np.uint64(m + _AHEAD)]
+        old, new, weight = state.labels[i], scratch.labels[i], points.weights[i]
+        state.labels[i] = new
+        state.mass[old] -= weight
+        state.mass[new] += weight
+        gains = full(0.0)
+        for f in range(0, tile.shape[1], DOUBLES):
+            prefetch(tile, (later, f))
+            x = load(tile, (i, f))
+            before, after = x - load(centers, (old, f)), x - load(centers, (new, f))
+            store(sums, (old, f), load(sums, (old, f)) - before * weight)
+            store(sums, (new, f), load(sums, (new, f)) + after * weight)
+            gains += before * before - after * after
+        saved += gains * weight
+    return total(saved)
+
+
+@step
+def _move_centers(points: Points, state: _State, lead: float, n_parts: int) -> float:
     """Put each centre `lead` steps ahead of its drifting mean; return what that saves."""
     centers, means, drift, sums = state.centers, state.means, state.drift, state.sums
     costs, fresh = full(0.0), min(_MEMORY / n_parts, 1.0)
     for c in range(centers.shape[0]):
-        mass = state.mass[c] = max(state.mass[c], 0.0) if state.counts[c] else 0.0
+        mass = state.mass[c] = state.mass[c] if state.mass[c] > points.least_weight / 2 else 0.0
         share = 1 / mass if mass else 0.0
         for f in range(0, centers.shape[1], DOUBLES):
             at = c, f
@@ -158,25 +151,30 @@ def _excess(state: _State) -> float:
 
 @subroutine
 def _new_state(centers: np.ndarray, mass: np.ndarray, labels: np.ndarray) -> _State:
-    drift, sums, counts = np.zeros(centers.shape), np.zeros(centers.shape), np.zeros(len(centers))
-    return _State(centers.copy(), centers.copy(), drift, sums, mass.copy(), counts, labels.copy())
+    drift, sums = np.zeros(centers.shape), np.zeros(centers.shape)
+    return _State(centers.copy(), centers.copy(), drift, sums, mass.copy(), labels.copy())
 
 
 @routine
 def assign(points: Points, centers: np.ndarray, first: Any, stop: int) -> Solution:
     """One step from any centres, for the points from `first` to `stop`."""
-    k, offset = len(centers), first // SINGLES * SINGLES
-    size = -(-(stop - offset) // SINGLES) * SINGLES
-    state = _new_state(centers, np.zeros(k), np.zeros(size, np.uint16))
-    product, costs = new_product(k, centers.shape[1]), full(0.0)
+    k, tile = len(centers), points.tile
+    state = _new_state(centers, np.zeros(k), np.empty(0, np.uint16))
+    labels, product = np.empty(len(tile), np.uint16), new_product(k, centers.shape[1], k)
     fill_product(centers, points.frame, product)
-    for start in range(offset, stop, SINGLES):
-        labels = state.labels[start - offset :]
-        label_by_all(points, start, centers, product, labels)
-        for i in range(max(start, first), min(start + SINGLES, stop)):
-            costs += _count_in(points, np.uint32(i), state, labels[i - start], 1.0)
-    inertia = max(total(costs) - _move_centers(state, 0.0, 1), 0.0)
-    return Solution(state.means, state.mass, state.labels[first - offset :], inertia)
+    costs = full(0.0)
+    for p in range(np.uint64(first // SINGLES), np.uint64(-(-stop // SINGLES))):
+        label_by_all(points, p, centers, product, labels)
+        start = np.int64(p) * SINGLES
+        for i in range(np.uint64(max(start, first)), np.uint64(min(start + SINGLES, stop))):
+            c, weight = labels[i], points.weights[i]
+            state.mass[c] += weight
+            for f in range(0, tile.shape[1], DOUBLES):
+                residual = load(tile, (i, f)) - load(centers, (c, f))
+                store(state.sums, (c, f), load(state.sums, (c, f)) + residual * weight)
+                costs += residual * weight * residual
+    inertia = max(total(costs) - _move_centers(points, state, 0.0, 1), 0.0)
+    return Solution(state.means, state.mass, labels[first:], inertia)
 
 
 @routine
@@ -186,13 +184,12 @@ def lloyd(points: Points, start: Solution, least_gain: float) -> Solution:
     Momentum carries the centres through slow drifts, and is cut back when it does harm.
     """
     state, n_points = _new_state(start.centers, start.mass, start.labels), len(points.weights)
-    for i in range(n_points):
-        state.counts[state.labels[i]] += 1
-    n_parts = min(n_points // _PART + 1, _MOST_PARTS)
-    product = new_product(len(state.centers), state.centers.shape[1])
+    k, n_parts = len(start.centers), min(n_points // _PART + 1, _MOST_PARTS)
+    product, n_panels = new_product(k, start.centers.shape[1], k), len(points.panels) // n_parts + 2
     scratch = _Scratch(
-        np.empty(SINGLES, np.uint16),
-        np.empty((2, _WAITING + SINGLES), np.uint32),
+        np.empty(len(start.labels), np.uint16),
+        np.empty((n_panels, 2), np.int64),
+        np.empty(n_panels * SINGLES, np.uint32),
         new_shortlists(points),
     )
     inertia, excess, lead, most_lead = start.inertia, 0.0, 0.0, _LEAD
@@ -200,8 +197,9 @@ def lloyd(points: Points, start: Solution, least_gain: float) -> Solution:
         renews = n_points > _MANY and n_steps % _LIFE == 0
         gain = -excess
         for part in range(n_parts):
-            gain += _relabel(points, part, n_parts, state, product, scratch, renews)
-            gain += _move_centers(state, lead, n_parts)
+            count = _relabel(points, part, n_parts, state, product, scratch, renews)
+            gain += _move_points(points, scratch, count, state)
+            gain += _move_centers(points, state, lead, n_parts)
         excess = _excess(state)
         gain += excess
         inertia -= gain

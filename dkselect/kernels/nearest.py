@@ -1,7 +1,7 @@
 """The nearest centre of each row, exactly, for many sets of centres at once.
 
-A float32 product ranks the centres by ``|c|² - 2 x·c``. Its rounding error has a known bound, and
-a row whose best two centres are within that bound is settled by direct differences in float64.
+A float32 product ranks the centres by ``|x|² + |c|² - 2 x·c``. Its rounding error has a known bound,
+and a row whose best two centres are within that bound is settled by direct differences in float64.
 """
 
 import math
@@ -18,17 +18,27 @@ from dkselect.kernels.lanes import (
     full,
     if_less,
     load,
+    ordered,
     store,
+    store_tags,
     store_turned,
+    tagged,
     total,
     where_less,
 )
-from dkselect.kernels.tiles import Dense, aligned_zeros, fill_tile, squared_distance
+from dkselect.kernels.tiles import Dense, aligned, fill_tile, squared_distance
 
 GROUP = 6  # centres that meet a panel together: their sums fill 12 of AVX2's 16 registers
 _RUN = 64  # features summed in one run: short runs keep the error bound small on wide data
 _ROUNDOFF = 2.0**-24
 _UNDERFLOW = 1e-30
+_OVERFLOW = 1e30
+_TOP = np.uint64(0)
+
+
+def probes(n_points: int) -> np.ndarray:
+    """The indices of a few points, which are enough to tell roughly where all lie."""
+    return np.arange(0, n_points, n_points // 32 + 1)
 
 
 def middle(points: np.ndarray) -> np.ndarray:
@@ -43,9 +53,8 @@ class Frame(NamedTuple):
     unit: float
 
     @classmethod
-    def around(cls, points: np.ndarray) -> "Frame":
-        """`points` are padded, and so is the origin."""
-        some = points[:: len(points) // 32 + 1]
+    def around(cls, some: np.ndarray) -> "Frame":
+        """A few points, which are padded; so is the origin."""
         origin = middle(some)
         reach = np.abs(some - origin).max()
         return cls(origin, 1 / reach if reach > 1e-300 else 1.0)
@@ -58,20 +67,23 @@ class Product(NamedTuple):
     norms: np.ndarray  # (centres,): |c|²
     scores: np.ndarray  # (centres × SINGLES,): the result for the current panel
     limits: np.ndarray  # (SINGLES,): the highest score that may be the nearest centre's
+    mask: int  # the last bits of a score, which can hold any label
 
 
 @routine
-def new_product(n_centers: int, width: int) -> Product:
-    size = -(-n_centers // GROUP) * GROUP
+def new_product(n_centers: int, width: int, n_labels: int) -> Product:
+    size, mask = -(-n_centers // GROUP) * GROUP, 1
+    while mask < n_labels - 1:
+        mask += mask + 1
     lanes = np.zeros((size + 2) * SINGLES, np.float32)
     lanes = lanes[-lanes.ctypes.data % 64 // 4 :]
     factors, norms = np.zeros((size, width), np.float32), np.zeros(size, np.float32)
-    return Product(factors, norms, lanes[SINGLES:], lanes[:SINGLES])
+    return Product(factors, norms, lanes[SINGLES:], lanes[:SINGLES], mask)
 
 
 def new_panels(n_rows: int, n_features: int) -> np.ndarray:
     """Room for rows in panels: `SINGLES` rows transposed, and their squared norms below."""
-    return aligned_zeros((-(-n_rows // SINGLES), n_features + 1, SINGLES), np.float32)
+    return aligned((-(-n_rows // SINGLES), n_features + 1, SINGLES), np.float32)
 
 
 @kernel
@@ -94,7 +106,7 @@ def fill_panels(tile: np.ndarray, frame: Frame, panels: np.ndarray) -> None:
         norms = full(np.float32(0))
         for f in range(n_features):
             norms += load(panels, (p, f, 0)) * load(panels, (p, f, 0))
-        store(panels, (p, n_features, 0), norms)
+        store(panels, (p, n_features, 0), if_less(norms, _OVERFLOW, norms, math.inf))
 
 
 @kernel
@@ -116,52 +128,48 @@ def _center(which: np.ndarray | None, slot: Any) -> Any:
 
 
 @step
-def _multiply_group(
-    panel: np.ndarray,
-    product: Product,
-    which: Any,
-    first: int,
-    start: Any,
-    stop: Any,
-    is_short: bool,
+def _multiply_run(
+    panel: np.ndarray, product: Product, which: Any, first: int, start: Any, is_short: bool
 ) -> None:
     """Add some features' terms to the scores of `GROUP` centres, or if `is_short` of half that."""
-    factors = product.factors
+    factors, norms, n_features = product.factors, product.norms, np.uint64(len(panel) - 1)
     c0, c1, c2 = _center(which, first), _center(which, first + 1), _center(which, first + 2)
     c3, c4, c5 = _center(which, first + 3), _center(which, first + 4), _center(which, first + 5)
     s0 = s1 = s2 = s3 = s4 = s5 = full(np.float32(0))
-    for f in range(start, stop):
+    if start == 0:
+        own = load(panel, (n_features, 0))
+        s0, s1, s2 = own + norms[c0], own + norms[c1], own + norms[c2]
+        s3, s4, s5 = own + norms[c3], own + norms[c4], own + norms[c5]
+    for f in range(start, min(start + np.uint64(_RUN), n_features)):
         x = load(panel, (f, 0))
         s0, s1, s2 = s0 + x * factors[c0, f], s1 + x * factors[c1, f], s2 + x * factors[c2, f]
         if not is_short:
             s3, s4, s5 = s3 + x * factors[c3, f], s4 + x * factors[c4, f], s5 + x * factors[c5, f]
-    _add_score(product, first, c0, s0, start)
-    _add_score(product, first + 1, c1, s1, start)
-    _add_score(product, first + 2, c2, s2, start)
+    _write_scores(product.scores, np.uint64(first * SINGLES), s0, s1, s2, start > 0)
     if not is_short:
-        _add_score(product, first + 3, c3, s3, start)
-        _add_score(product, first + 4, c4, s4, start)
-        _add_score(product, first + 5, c5, s5, start)
+        _write_scores(product.scores, np.uint64((first + 3) * SINGLES), s3, s4, s5, start > 0)
 
 
 @step
-def _add_score(product: Product, slot: int, c: Any, terms: Any, start: Any) -> None:
-    at = (np.uint64(slot * SINGLES),)
-    so_far = load(product.scores, at) if start else full(product.norms[c])
-    store(product.scores, at, so_far + terms)
+def _write_scores(scores: np.ndarray, at: Any, a: Any, b: Any, c: Any, adds: bool) -> None:
+    second, third = at + np.uint64(SINGLES), at + np.uint64(2 * SINGLES)
+    if adds:
+        a, b, c = a + load(scores, (at,)), b + load(scores, (second,)), c + load(scores, (third,))
+    store(scores, (at,), a)
+    store(scores, (second,), b)
+    store(scores, (third,), c)
 
 
 @step
 def multiply(panel: np.ndarray, product: Product, which: np.ndarray | None, n_centers: Any) -> None:
     """Score the first `n_centers` centres, of all or of those in `which`, for the panel's rows."""
-    n_features = np.uint64(len(panel) - 1)
-    for first in range(0, n_centers, GROUP):
-        for start in range(np.uint64(0), n_features, np.uint64(_RUN)):
-            stop = min(start + np.uint64(_RUN), n_features)
-            if n_centers - first > GROUP // 2:  # With a constant, the inner loop has no branch.
-                _multiply_group(panel, product, which, first, start, stop, False)
-            else:
-                _multiply_group(panel, product, which, first, start, stop, True)
+    for start in range(np.uint64(0), np.uint64(len(panel) - 1), np.uint64(_RUN)):
+        first = 0
+        while n_centers - first > GROUP // 2:  # With a constant, the inner loop has no branch.
+            _multiply_run(panel, product, which, first, start, False)
+            first += GROUP
+        if first < n_centers:
+            _multiply_run(panel, product, which, first, start, True)
 
 
 @step
@@ -189,7 +197,7 @@ def _settle(
 @step
 def label_panel(
     rows: np.ndarray,
-    first: int,
+    first: Any,
     panel: np.ndarray,
     centers: np.ndarray,
     which: np.ndarray | None,
@@ -197,35 +205,32 @@ def label_panel(
     stop: Any,
     product: Product,
     labels: np.ndarray,
+    at: Any,
 ) -> Any:
-    """Label the panel of ``rows[first:]`` by the multiplied centres from `start` to `stop`.
+    """Write into ``labels[at:]`` for the panel of ``rows[first:]``, by the slots `start` to `stop`.
 
     Returns, for each row, the most that its nearest centre can have scored.
     """
-    n_features = len(panel) - 1
-    best = load(product.scores, (np.uint64(start * SINGLES),))
+    n_features, mask = len(panel) - 1, product.mask
+    best = tagged(load(product.scores, (np.uint64(start * SINGLES),)), _center(which, 0), mask)
     second = full(np.float32(math.inf))
-    nearest = index = full(np.float32(0))
-    for c in range(start + 1, stop):
-        score = load(product.scores, (c * SINGLES,))
-        index += 1
-        nearest = if_less(score, best, index, nearest)
-        worse = if_less(best, score, score, best)
-        second = if_less(worse, second, worse, second)
-        best = if_less(score, best, score, best)
-    store(labels, (0,), nearest)
-    # A score is off by at most g (2|c|² + |x|²), and a centre that may be the nearest has
+    for slot in range(1, stop - start):
+        score = load(product.scores, (np.uint64((start + slot) * SINGLES),))
+        best, worse = ordered(best, tagged(score, _center(which, slot), mask))
+        second, _ = ordered(second, worse)
+    store_tags(labels, (at,), best, mask)
+    # A score is off by at most 2g (|c|² + |x|²), and a centre that may be the nearest has
     # |c|² <= 2|x|² + 2|x - c|². So two scores in the wrong order differ by at most
-    # 2g (5|x|² + 4|x - c|²), which is 2g (9|x|² + 4 score).
+    # 2g (6|x|² + 4|x - c|²), and by what their tags have changed.
     slack = 2 * _ROUNDOFF * (min(n_features, _RUN) + n_features // _RUN + 6)
-    limits = best * (1 + 4 * slack) + (load(panel, (n_features, 0)) * (9 * slack) + _UNDERFLOW)
+    limits = if_less(best, _UNDERFLOW, _UNDERFLOW, best) * (1 + 4 * slack + 6 * _ROUNDOFF * mask)
+    limits += load(panel, (n_features, 0)) * (7 * slack) + _UNDERFLOW
     doubtful = EVERY_LANE ^ where_less(limits, second)
     while doubtful:
         lane = first_lane(doubtful)
         store(product.limits, (0,), limits)
-        labels[lane] = _settle(
-            rows, np.uint64(first) + lane, lane, centers, which, start, stop, product
-        )
+        slot = _settle(rows, first + lane, lane, centers, which, start, stop, product)
+        labels[at + lane] = _center(which, slot)
         doubtful &= doubtful - 1
     return limits
 
@@ -243,10 +248,10 @@ def label_rows(
 ) -> None:
     """Label all rows, for the sets ``centers[bounds[s]:bounds[s + 1]]``, one panel at a time."""
     panel = panels[0]
-    for first in range(0, rows.values.shape[0], SINGLES):
+    for first in range(0, rows.n_rows, SINGLES):
         fill_tile(rows, first, tile)
         fill_panels(tile, frame, panels)
         multiply(panel, product, None, len(centers))
         for s in range(len(labels)):
-            start, stop = bounds[s], bounds[s + 1]
-            label_panel(tile, 0, panel, centers, None, start, stop, product, labels[s, first:])
+            start, stop, at = bounds[s], bounds[np.uint64(s + 1)], np.uint64(first)
+            label_panel(tile, _TOP, panel, centers, None, start, stop, product, labels[s], at)

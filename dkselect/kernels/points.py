@@ -4,10 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dkselect.kernels.dense import DenseRows
 from dkselect.kernels.jit import step
-from dkselect.kernels.nearest import Frame, fill_panels, new_panels
-from dkselect.kernels.rows import Rows
-from dkselect.kernels.tiles import measure_tile, sum_of, tile_of
+from dkselect.kernels.lanes import SINGLES, load_four, store
+from dkselect.kernels.nearest import Frame, fill_panels, new_panels, probes
+from dkselect.kernels.parts import Each, in_turn, parts_of
+from dkselect.kernels.rows import Rows, Scaling
+from dkselect.kernels.tiles import four_from, measure_four, new_tile, sum_of
 
 
 class Points(NamedTuple):
@@ -15,22 +18,31 @@ class Points(NamedTuple):
 
     tile: np.ndarray
     panels: np.ndarray
-    weights: np.ndarray
+    weights: np.ndarray  # Zeros follow them in memory, as far as the tile goes.
+    least_weight: float  # A cluster with far less has only the rounding of its sums left.
     frame: Frame
 
     @classmethod
     def of(cls, coordinates: np.ndarray, weights: np.ndarray) -> "Points":
-        return cls.in_tile(tile_of(coordinates), coordinates.shape[1], weights)
+        rows = DenseRows(coordinates, Scaling.plain(coordinates.shape[1]))
+        return cls.of_rows(rows, weights, np.arange(len(weights)))
 
     @classmethod
-    def of_rows(cls, rows: Rows, weights: np.ndarray, order: np.ndarray) -> "Points":
-        return cls.in_tile(rows.tile(order), rows.values.shape[1], weights.take(order))
+    def of_rows(
+        cls, rows: Rows, weights: np.ndarray, order: np.ndarray, each: Each = in_turn
+    ) -> "Points":
+        n_points, n_features = rows.values.shape
+        some = order[probes(n_points)]
+        frame = Frame.around(rows.tile(some)[: len(some)])
+        tile, panels = new_tile(n_points, n_features, n_points), new_panels(n_points, n_features)
 
-    @classmethod
-    def in_tile(cls, tile: np.ndarray, n_features: int, weights: np.ndarray) -> "Points":
-        frame, panels = Frame.around(tile[: len(weights)]), new_panels(len(weights), n_features)
-        fill_panels(tile, frame, panels)
-        return cls(tile, panels, np.array(weights, np.float64), frame)
+        def fill(part: slice) -> None:
+            rows.gather(order[part], tile[part])
+            fill_panels(tile[part], frame, panels[part.start // SINGLES : part.stop // SINGLES])
+
+        each(fill, parts_of(n_points, tile.shape[1]))
+        weights = weights.take(order, out=np.zeros(len(tile))[:n_points], mode="clip")
+        return cls(tile, panels, weights, float(weights.min()), frame)
 
     def __reduce__(self) -> tuple[object, ...]:
         return Points.of, (self.coordinates, self.weights)
@@ -58,10 +70,10 @@ def write_costs(
     points: Points, centers: np.ndarray, labels: np.ndarray, costs: np.ndarray
 ) -> float:
     """Write each point's weighted squared distance to its centre, then 0s; return their sum."""
-    n_points = len(points.weights)
-    measure_tile(points.tile, n_points, centers, labels, costs)
-    for i in range(n_points):
-        costs[i] *= points.weights[i]
+    n_points, n_features = len(points.weights), points.panels.shape[1] - 1
+    for i in range(0, n_points, 4):
+        squares = measure_four(points.tile, i, n_features, centers, four_from(labels, np.uint64(i)))
+        store(costs, (i,), squares * load_four(points.weights, (i,)))
     for i in range(n_points, len(costs)):
         costs[i] = 0
     return sum_of(costs)

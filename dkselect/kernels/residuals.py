@@ -3,37 +3,87 @@
 Residuals, not raw sums: x² swamps the spread when the data lies far from the origin.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from dkselect.kernels.jit import kernel, step
-from dkselect.kernels.lanes import DOUBLES, full, load, store
-from dkselect.kernels.tiles import Dense, fill_tile, measure_columns, measure_tile, new_tile
+from dkselect.kernels.lanes import DOUBLES, add_pair, full, load, load_four, root, store
+from dkselect.kernels.tiles import (
+    Dense,
+    copy_row,
+    fill_tile,
+    four_from,
+    measure_columns,
+    measure_four,
+    new_tile,
+)
 
 
 class Room(NamedTuple):
-    """Scratch space for a tile of rows; all but the tile have the shape (sets, rows)."""
+    """Scratch space for a tile of rows."""
 
     tile: np.ndarray
-    targets: np.ndarray
-    squares: np.ndarray
-    lengths: np.ndarray
+    targets: np.ndarray  # (sets, rows): the index among all centres of each row's centre
+    squares: np.ndarray  # (sets, rows)
+    weights: np.ndarray
 
     @classmethod
     def of(cls, n_rows: int, n_features: int, n_sets: int) -> "Room":
-        shape = (n_sets, n_rows)
-        return cls(new_tile(n_rows, n_features), np.zeros(shape, np.uint32), *np.zeros((2, *shape)))
+        targets = np.zeros((n_sets, n_rows), np.uint32)
+        return cls(new_tile(n_rows, n_features), targets, np.zeros(targets.shape), np.zeros(n_rows))
+
+
+@kernel
+def _fill_room(rows: Dense, labels: np.ndarray, bounds: np.ndarray, start: int, room: Room) -> int:
+    """Return the count of rows. The last is repeated to make whole fours."""
+    count, first = fill_tile(rows, start, room.tile), np.uint64(start)
+    for s in range(len(labels)):
+        bound = np.uint32(bounds[s])
+        for i in range(np.uint64(count)):
+            room.targets[s, i] = bound + labels[s, first + i]
+    for spare in range(count, count + -count % 4):
+        copy_row(room.tile, count - 1, room.tile, spare)
+        for s in range(len(labels)):
+            room.targets[s, spare] = room.targets[s, count - 1]
+    return count
 
 
 @step
-def _find_targets(labels: np.ndarray, bounds: np.ndarray, start: int, targets: np.ndarray) -> None:
-    """For each set, the index among all centres of each row's centre, from row `start` on."""
-    for s in range(len(labels)):
-        own, first = labels[s, start:], bounds[s]
-        for i in range(min(len(own), targets.shape[1])):
-            targets[s, i] = first + own[i]
+def _measure_room(
+    room: Room, count: int, n_features: int, centers: np.ndarray, squares: np.ndarray, start: int
+) -> None:
+    """Write the rows' squared distances to their centres into ``squares[:, start:]``."""
+    for i in range(0, count, 4):
+        for s in range(len(squares)):
+            own = four_from(room.targets[s], np.uint64(i))
+            store(squares, (s, start + i), measure_four(room.tile, i, n_features, centers, own))
+
+
+@kernel
+def find_means(
+    rows: Dense,
+    weights: np.ndarray,
+    codes: np.ndarray,
+    tile: np.ndarray,
+    mass: np.ndarray,
+    means: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """For each code, write the `mass` and the mean of its rows, summed about the first of them."""
+    for start in range(0, len(weights), len(tile)):
+        for i in range(np.uint64(fill_tile(rows, start, tile))):
+            c, weight = codes[np.uint64(start) + i], weights[np.uint64(start) + i]
+            if mass[c] == 0:
+                copy_row(tile, i, means, c)
+            mass[c] += weight
+            for f in range(0, tile.shape[1], DOUBLES):
+                residual = load(tile, (i, f)) - load(means, (c, f))
+                store(sums, (c, f), load(sums, (c, f)) + residual * weight)
+    for code in range(len(mass)):
+        share = 1 / mass[code] if mass[code] else 0.0
+        for f in range(0, tile.shape[1], DOUBLES):
+            store(means, (code, f), load(means, (code, f)) + load(sums, (code, f)) * share)
 
 
 @kernel
@@ -54,8 +104,7 @@ def add_residuals(
     """
     tile, targets = room.tile, room.targets
     for start in range(0, len(weights), len(tile)):
-        count, each = fill_tile(rows, start, tile), weights[start:]
-        _find_targets(labels, bounds, start, targets)
+        count, each = _fill_room(rows, labels, bounds, start, room), weights[start:]
         for i in range(count):
             for s in range(len(targets)):
                 mass[targets[s, i]] += each[i]
@@ -78,20 +127,23 @@ def add_distances(
     sums: np.ndarray,
 ) -> None:
     """Add each row's weighted distance and its square to its centre's two `sums`."""
-    tile, targets, squares, lengths = room
-    for start in range(0, len(weights), len(tile)):
-        count, each = fill_tile(rows, start, tile), weights[start:]
-        _find_targets(labels, bounds, start, targets)
-        for s in range(len(targets)):
-            measure_tile(tile, count, centers, targets[s], squares[s])
-            for i in range(count):
-                lengths[s, i] = math.sqrt(squares[s, i])
+    for start in range(0, len(weights), len(room.tile)):
+        count = _fill_room(rows, labels, bounds, start, room)
+        _measure_room(room, count, rows.n_features, centers, room.squares, 0)
+        store(room.weights, ((count - 1) // DOUBLES * DOUBLES,), full(0.0))
         for i in range(count):
-            weight = each[i]
-            for s in range(len(targets)):
-                c, length, square = targets[s, i], lengths[s, i], squares[s, i]
-                sums[0, c] += weight * length
-                sums[1, c] += weight * square
+            room.weights[i] = weights[np.uint64(start + i)]
+        # In one loop, the processor would run out of room for the work that waits on each root.
+        for i in range(0, count, 4):
+            four_weights = load_four(room.weights, (i,))
+            for s in range(len(labels)):
+                c0, c1, c2, c3 = four_from(room.targets[s], np.uint64(i))
+                squares = load_four(room.squares, (s, i))
+                lengths, squares = root(squares) * four_weights, squares * four_weights
+                add_pair(sums, (2 * c0,), lengths, squares, 0)
+                add_pair(sums, (2 * c1,), lengths, squares, 1)
+                add_pair(sums, (2 * c2,), lengths, squares, 2)
+                add_pair(sums, (2 * c3,), lengths, squares, 3)
 
 
 @kernel
@@ -104,11 +156,9 @@ def measure_rows(
     squares: np.ndarray,
 ) -> None:
     """Write each row's squared distance to its centre, for every set; `squares` is padded."""
-    for start in range(0, labels.shape[1], len(room.tile)):
-        count = fill_tile(rows, start, room.tile)
-        _find_targets(labels, bounds, start, room.targets)
-        for s in range(len(labels)):
-            measure_tile(room.tile, count, centers, room.targets[s], squares[s, start:])
+    for start in range(0, rows.n_rows, len(room.tile)):
+        count = _fill_room(rows, labels, bounds, start, room)
+        _measure_room(room, count, rows.n_features, centers, squares, start)
 
 
 @kernel
@@ -116,7 +166,7 @@ def measure_squares(
     rows: Dense, columns: np.ndarray, tile: np.ndarray, squares: np.ndarray
 ) -> None:
     """Write the squared distance from each row to each of `columns`, which are (d, m)."""
-    for start in range(0, rows.values.shape[0], tile.shape[0]):
+    for start in range(0, rows.n_rows, tile.shape[0]):
         measure_columns(tile, fill_tile(rows, start, tile), columns, squares[start:])
 
 
@@ -125,7 +175,7 @@ def add_moments(
     rows: Dense, weights: np.ndarray, anchor: np.ndarray, tile: np.ndarray, sums: np.ndarray
 ) -> None:
     """Add each feature's weighted residual about `anchor`, and its square, to two rows of sums."""
-    for start in range(0, rows.values.shape[0], tile.shape[0]):
+    for start in range(0, rows.n_rows, tile.shape[0]):
         count = fill_tile(rows, start, tile)
         for f in range(0, tile.shape[1], DOUBLES):
             first = second = full(0.0)

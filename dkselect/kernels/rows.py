@@ -2,13 +2,13 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from dkselect.kernels.stack import Stack
-from dkselect.kernels.tiles import tile_of
+from dkselect.kernels.tiles import frozen, new_tile, tile_of
 
 Matrix: TypeAlias = Any  # a 2-D NumPy array, or a SciPy CSR array
 
@@ -24,12 +24,18 @@ class Scaling:
     unit_norm: bool = False
 
     @classmethod
+    @lru_cache(16)
     def plain(cls, n_features: int, unit_norm: bool = False) -> "Scaling":
-        return cls(np.zeros(n_features), np.ones(n_features), unit_norm)
+        return cls(frozen(np.zeros(n_features)), frozen(np.ones(n_features)), unit_norm)
 
     @cached_property
     def is_plain(self) -> bool:
         return not self.offset.any() and bool((self.factor == 1).all())
+
+    @cached_property
+    def padded(self) -> np.ndarray:
+        """As `Dense` has it."""
+        return frozen(tile_of(np.array([self.offset, self.factor, np.ones_like(self.offset)]))[:3])
 
     def restore(self, centers: np.ndarray) -> np.ndarray:
         """Centres in the data's units. Unit length has no inverse, and stays."""
@@ -56,13 +62,25 @@ class Rows(ABC):
         some = self.scaled(which)
         return some if isinstance(some, np.ndarray) else some.toarray()
 
+    def gather(self, which: np.ndarray, tile: np.ndarray) -> None:
+        """Copy some rows into the first of a tile's."""
+        tile[: len(which)] = tile_of(self.dense(which))[: len(which)]
+
     def tile(self, which: np.ndarray) -> np.ndarray:
         """A dense, padded copy of some rows."""
-        return tile_of(self.dense(which))
+        tile = new_tile(len(which), self.values.shape[1], len(which))
+        self.gather(which, tile)
+        return tile
 
     @abstractmethod
     def nearest(self, stack: Stack) -> np.ndarray:
         """Labels: the nearest centre of each set, the first of equals."""
+
+    @abstractmethod
+    def means(
+        self, weights: np.ndarray, codes: np.ndarray, n_codes: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """For each code, the sum of w and the mean of its rows: exactly theirs if they are equal."""
 
     @abstractmethod
     def residual_sums(

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from dkselect.kernels.jit import routine, step, subroutine
-from dkselect.kernels.lanes import DOUBLES, if_less, load, store, total
+from dkselect.kernels.lanes import DOUBLES, if_less, load, load_four, store, total
 from dkselect.kernels.lloyd import assign
 from dkselect.kernels.points import Points, Solution, write_costs
-from dkselect.kernels.tiles import copy_row, sum_of
+from dkselect.kernels.tiles import copy_row, measure_four, sum_of
 
 _TRIALS = 2  # candidates for each new centre in greedy k-means++
 
@@ -29,12 +29,17 @@ def pick(costs: np.ndarray, mark: float) -> int:
 
 
 @step
-def _lower(trial: np.ndarray, costs: np.ndarray) -> float:
-    """Keep the lower of two costs in `trial`, and return their sum."""
-    for i in range(0, len(costs), DOUBLES):
-        new, old = load(trial, (i,)), load(costs, (i,))
-        store(trial, (i,), if_less(new, old, new, old))
-    return sum_of(trial)
+def _try(points: Points, c: int, costs: np.ndarray, trial: np.ndarray) -> float:
+    """Write into `trial` what is left of `costs` with a centre at point `c`; return its sum."""
+    tile, n_features = points.tile, points.panels.shape[1] - 1
+    left = load_four(costs, (0,)) * 0
+    for i in range(0, len(costs), 4):
+        squares = measure_four(tile, i, n_features, tile, (c, c, c, c))
+        new, old = squares * load_four(points.weights, (i,)), load_four(costs, (i,))
+        least = if_less(new, old, new, old)
+        store(trial, (i,), least)
+        left += least
+    return total(left)
 
 
 @subroutine
@@ -53,15 +58,14 @@ def grow(points: Points, solution: Solution, count: int, rng: np.random.Generato
     """Add `count` centres by greedy k-means++; fewer if the distinct points run out."""
     centers, mass, labels, inertia = with_room(solution, count)
     costs, best, trial = np.empty(len(labels)), np.empty(len(labels)), np.empty(len(labels))
-    left, zeros = write_costs(points, centers, labels, costs), np.zeros(len(labels), np.uint16)
+    left = write_costs(points, centers, labels, costs)
     for c in range(len(solution.centers), len(centers)):
         least = math.inf
         for _ in range(_TRIALS):
             candidate = pick(costs, left * rng.random())
             if candidate < 0:
                 continue
-            write_costs(points, points.tile[candidate:], zeros, trial)
-            remaining = _lower(trial, costs)
+            remaining = _try(points, candidate, costs, trial)
             if remaining < least:
                 least, best, trial = remaining, trial, best
                 copy_row(points.tile, candidate, centers, c)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from dkselect.kernels.jit import step, subroutine
-from dkselect.kernels.lanes import EVERY_LANE, SINGLES, if_less, load, where_less
+from dkselect.kernels.lanes import EVERY_LANE, SINGLES, load, where_less
 from dkselect.kernels.nearest import GROUP, Product, label_panel, multiply
 from dkselect.kernels.points import Points
 
@@ -25,28 +25,27 @@ def new_shortlists(points: Points) -> np.ndarray:
 
 @step
 def label_by_all(
-    points: Points, first: int, centers: np.ndarray, product: Product, labels: np.ndarray
+    points: Points, p: Any, centers: np.ndarray, product: Product, labels: np.ndarray
 ) -> Any:
-    """Label the panel that starts with point `first`; return what `label_panel` does."""
-    panel, k = points.panels[first // SINGLES], len(centers)
+    """Label the points of panel `p`; return what `label_panel` does."""
+    panel, first, k = points.panels[p], p * np.uint64(SINGLES), len(centers)
     multiply(panel, product, None, k)
-    return label_panel(points.tile, first, panel, centers, None, 0, k, product, labels)
+    return label_panel(points.tile, first, panel, centers, None, 0, k, product, labels, first)
 
 
 @step
 def label_by_shortlist(
     points: Points,
-    first: int,
+    p: Any,
     centers: np.ndarray,
     product: Product,
     shortlist: np.ndarray,
     labels: np.ndarray,
 ) -> None:
-    panel, size, which = points.panels[first // SINGLES], np.int64(shortlist[0]), shortlist[1:]
+    panel, first = points.panels[p], p * np.uint64(SINGLES)
+    size, which = np.int64(shortlist[0]), shortlist[1:]
     multiply(panel, product, which, size)
-    label_panel(points.tile, first, panel, centers, which, 0, size, product, labels)
-    for lane in range(SINGLES):
-        labels[lane] = which[labels[lane]]
+    label_panel(points.tile, first, panel, centers, which, 0, size, product, labels, first)
 
 
 @step
@@ -55,8 +54,7 @@ def make_shortlist(
 ) -> None:
     """From the scores that `label_by_all` has left, and the `best` that it returned."""
     n_features, size = len(panel) - 1, 0
-    squares = best + load(panel, (n_features, 0))
-    limits = best + if_less(0, squares, squares, 0) * (_REACH / n_features)
+    limits = best * (1 + _REACH / n_features)
     for c in range(k):
         shortlist[np.uint64(1 + size)] = c
         size += where_less(limits, load(product.scores, (c * SINGLES,))) != EVERY_LANE

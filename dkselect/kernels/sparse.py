@@ -101,6 +101,17 @@ class SparseRows(Rows):
             squares[:, rows] = np.take_along_axis(self._squares(rows, stack).T, own, axis=0)
         return squares
 
+    def means(
+        self, weights: np.ndarray, codes: np.ndarray, n_codes: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        if not weights.any():
+            return np.zeros(n_codes), np.zeros((n_codes, self.values.shape[1]))
+        members, weighted = np.zeros(n_codes, np.intp), np.flatnonzero(weights)
+        members[codes[weighted]] = weighted
+        anchors = Stack([self.dense(members)])
+        mass, sums = self.residual_sums(weights, codes[None], anchors)
+        return mass, anchors.centers + sums / np.where(mass > 0, mass, 1)[:, None]
+
     def residual_sums(
         self, weights: np.ndarray, labels: np.ndarray, stack: Stack
     ) -> tuple[np.ndarray, np.ndarray]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from dkselect.kernels import tiles
 from dkselect.kernels.lanes import DOUBLES
-from dkselect.kernels.nearest import Frame, Product, fill_product, new_product
+from dkselect.kernels.nearest import Frame, Product, fill_product, new_product, probes
 
 
 class Stack:
@@ -45,7 +45,7 @@ class Stack:
     def strips(self) -> np.ndarray:
         """Shape (strips, centres × DOUBLES)."""
         turned = self.padded.reshape(len(self.centers), -1, DOUBLES).swapaxes(0, 1)
-        strips = tiles.aligned_zeros(turned.shape)
+        strips = tiles.aligned(turned.shape)
         strips[:] = turned
         return strips.reshape(len(strips), -1)
 
@@ -61,10 +61,10 @@ class Stack:
 
     @cached_property
     def frame(self) -> Frame:
-        return Frame.around(self.padded)
+        return Frame.around(self.padded[probes(len(self.padded))])
 
     @cached_property
     def product(self) -> Product:
-        product = new_product(*self.padded.shape)
+        product = new_product(*self.padded.shape, np.diff(self.bounds).max())
         fill_product(self.padded, self.frame, product)
         return product

@@ -10,13 +10,15 @@ from dkselect.kernels.lanes import (
     DOUBLES,
     SINGLES,
     full,
+    if_less,
     load,
-    load_doubles,
+    load_four,
     prefetch,
     store,
-    store_totals,
     total,
+    totals,
 )
+from dkselect.kernels.stored import load_stored
 
 _AHEAD = 8  # rows
 
@@ -24,9 +26,12 @@ _AHEAD = 8  # rows
 class Dense(NamedTuple):
     """Rows as they are stored, with the scaling to apply on the way into a tile."""
 
-    values: np.ndarray  # (n, d), float32 or float64, C order
-    offset: np.ndarray  # (d,)
-    factor: np.ndarray  # (d,)
+    raw: np.ndarray  # the bytes of the rows, in C order
+    kind: int  # among `stored.KINDS`
+    itemsize: int
+    n_rows: int
+    n_features: int
+    scaling: np.ndarray  # (3, padded d): the offset, the factor, and 1 for each feature
     unit_norm: bool
     is_plain: bool  # The offset is 0, and the factor 1.
 
@@ -43,14 +48,23 @@ def round_up(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
 
 
-def aligned_zeros(shape: tuple[int, ...], dtype: type = np.float64) -> np.ndarray:
-    """Zeros that start on a cache line, so that no load of lanes straddles two."""
-    buffer: np.ndarray = np.zeros(math.prod(shape) + SINGLES, dtype)
+def aligned(shape: tuple[int, ...], dtype: type = np.float64) -> np.ndarray:
+    """Room that starts on a cache line, so that no load of lanes straddles two."""
+    buffer: np.ndarray = np.empty(math.prod(shape) + SINGLES, dtype)
     return np.ndarray(shape, dtype, buffer, -buffer.ctypes.data % 64)
 
 
-def new_tile(n_rows: int, n_features: int) -> np.ndarray:
-    return aligned_zeros((round_up(n_rows, SINGLES), round_up(n_features, DOUBLES)))
+def aligned_zeros(shape: tuple[int, ...]) -> np.ndarray:
+    zeros = aligned(shape)
+    zeros.fill(0)
+    return zeros
+
+
+def new_tile(n_rows: int, n_features: int, n_filled: int = 0) -> np.ndarray:
+    """Zeros, but for the first rows if `fill_tile` is about to fill them."""
+    tile = aligned((round_up(n_rows, SINGLES), round_up(n_features, DOUBLES)))
+    tile[n_filled:] = 0
+    return tile
 
 
 def tile_of(matrix: np.ndarray) -> np.ndarray:
@@ -92,22 +106,28 @@ def squared_distance(a: np.ndarray, i: Any, b: np.ndarray, j: Any) -> float:
 
 
 @step
-def measure_tile(
-    tile: np.ndarray, count: int, centers: np.ndarray, targets: np.ndarray, squares: np.ndarray
-) -> None:
-    """``squares[i] = |tile[i] - centers[targets[i]]|²``; all are padded to whole fours of rows."""
-    for i in range(0, count, 4):  # The sums of four rows do not wait on one another.
-        row = np.uint64(i)
-        c0, c1 = targets[row], targets[row + np.uint64(1)]
-        c2, c3 = targets[row + np.uint64(2)], targets[row + np.uint64(3)]
-        s0 = s1 = s2 = s3 = full(0.0)
-        for f in range(0, tile.shape[1], DOUBLES):
-            r0 = load(tile, (i, f)) - load(centers, (c0, f))
-            r1 = load(tile, (i + 1, f)) - load(centers, (c1, f))
-            r2 = load(tile, (i + 2, f)) - load(centers, (c2, f))
-            r3 = load(tile, (i + 3, f)) - load(centers, (c3, f))
-            s0, s1, s2, s3 = s0 + r0 * r0, s1 + r1 * r1, s2 + r2 * r2, s3 + r3 * r3
-        store_totals(squares, (i,), s0, s1, s2, s3)
+def four_from(values: np.ndarray, i: Any) -> tuple[Any, Any, Any, Any]:
+    return values[i], values[i + np.uint64(1)], values[i + np.uint64(2)], values[i + np.uint64(3)]
+
+
+@step
+def measure_four(tile: np.ndarray, i: Any, n_features: int, centers: np.ndarray, own: Any) -> Any:
+    """The squared distances of ``tile[i:i + 4]`` from their `own` four centres."""
+    c0, c1, c2, c3 = own
+    if n_features <= 4:
+        n0 = load_four(tile, (i, 0)) - load_four(centers, (c0, 0))
+        n1 = load_four(tile, (i + 1, 0)) - load_four(centers, (c1, 0))
+        n2 = load_four(tile, (i + 2, 0)) - load_four(centers, (c2, 0))
+        n3 = load_four(tile, (i + 3, 0)) - load_four(centers, (c3, 0))
+        return totals(n0 * n0, n1 * n1, n2 * n2, n3 * n3)
+    s0 = s1 = s2 = s3 = full(0.0)
+    for f in range(0, n_features, DOUBLES):
+        r0 = load(tile, (i, f)) - load(centers, (c0, f))
+        r1 = load(tile, (i + 1, f)) - load(centers, (c1, f))
+        r2 = load(tile, (i + 2, f)) - load(centers, (c2, f))
+        r3 = load(tile, (i + 3, f)) - load(centers, (c3, f))
+        s0, s1, s2, s3 = s0 + r0 * r0, s1 + r1 * r1, s2 + r2 * r2, s3 + r3 * r3
+    return totals(s0, s1, s2, s3)
 
 
 @kernel
@@ -128,28 +148,23 @@ def measure_columns(tile: np.ndarray, count: int, columns: np.ndarray, squares: 
 @kernel
 def fill_tile(rows: Dense, start: int, tile: np.ndarray) -> int:
     """Copy the rows from `start` on into `tile`, and return how many there were."""
-    values, offset, factor, unit_norm, is_plain = rows
-    count = min(tile.shape[0], values.shape[0] - start)
-    last = values.shape[1] - DOUBLES  # The last lanes may overlap those before.
-    if last < 0:
-        first = np.uint64(start)  # An unsigned index needs no test for counting from the end.
-        for f in range(values.shape[1]):
-            shift, stretch = offset[f], factor[f]
-            for i in range(count):
-                tile[i, f] = (values[first + np.uint64(i), f] - shift) * stretch
-    elif is_plain:
+    raw, kind, itemsize, n_rows, n_features, scaling, unit_norm, is_plain = rows
+    count, row_bytes = min(len(tile), n_rows - start), n_features * itemsize
+    last = tile.shape[1] - DOUBLES
+    is_feature = load(scaling, (2, last))
+    for i in range(count):
+        at = (start + i) * row_bytes
+        for f in range(0, last, DOUBLES):
+            prefetch(raw, (at + count * row_bytes,))
+            store(tile, (i, f), load_stored(raw, at, kind))
+            at += DOUBLES * itemsize
+        prefetch(raw, (at + count * row_bytes,))
+        store(tile, (i, last), if_less(0, is_feature, load_stored(raw, at, kind), 0))
+    if not is_plain:
         for i in range(count):
-            prefetch(values, (start + count + i, last))
-            for f in range(0, last, DOUBLES):
-                prefetch(values, (start + count + i, f))
-                store(tile, (i, f), load_doubles(values, (start + i, f)))
-            store(tile, (i, last), load_doubles(values, (start + i, last)))
-    else:
-        for i in range(count):
-            for f in range(0, values.shape[1], DOUBLES):
-                at = min(f, last)
-                x = load_doubles(values, (start + i, at))
-                store(tile, (i, at), (x - load(offset, (at,))) * load(factor, (at,)))
+            for f in range(0, tile.shape[1], DOUBLES):
+                shifted = load(tile, (i, f)) - load(scaling, (0, f))
+                store(tile, (i, f), shifted * load(scaling, (1, f)))
     if unit_norm:
         for i in range(count):
             squares = full(0.0)
@@ -166,7 +181,8 @@ def gather_tile(rows: Dense, which: np.ndarray, tile: np.ndarray) -> None:
     """Copy any rows into `tile`; those that follow each other in one go."""
     start = 0
     for stop in range(1, len(which) + 1):
-        prefetch(rows.values, (which[min(stop + _AHEAD, len(which) - 1)], 0))
+        later = which[min(stop + _AHEAD, len(which) - 1)]
+        prefetch(rows.raw, (later * rows.n_features * rows.itemsize,))
         if stop == len(which) or which[stop] != which[stop - 1] + 1:
             fill_tile(rows, which[start], tile[start:stop])
             start = stop

@@ -10,17 +10,20 @@ import pandas as pd
 from dkselect.block import Block
 from dkselect.blocks import Blocks
 from dkselect.errors import InputError
-from dkselect.kernels.by_label import some_members
 from dkselect.kernels.rows import MAX_LABELS
 from dkselect.kernels.stack import Stack
 from dkselect.statistics.clusters import Clusters, Distances, Residuals
 
-_FEW = 1024
+# A code that does not occur costs the room of a mean.
+_SPARE_CODES = 1024
+_SPARE_VALUES = 2**20
 
 
-def _number(labels: np.ndarray, place: str) -> tuple[np.ndarray, np.ndarray]:
+def _number(block: Block, place: str) -> tuple[np.ndarray, np.ndarray]:
     """Codes from 0, and the labels that they stand for, not all of which need occur."""
-    if labels.dtype.kind in "iu" and len(labels) and 0 <= labels.min() <= labels.max() < _FEW:
+    labels = block.given_labels
+    most = min(_SPARE_VALUES // block.values.shape[1], _SPARE_CODES)
+    if labels.dtype.kind in "iu" and len(labels) and 0 <= labels.min() <= labels.max() < most:
         return labels, np.arange(int(labels.max()) + 1).astype(labels.dtype)  # codes already
     return _factorize(labels, place)
 
@@ -47,20 +50,10 @@ class Means:
 
     @classmethod
     def of(cls, block: Block, place: str) -> "Means":
-        n_dropped = block.gaps.n_dropped
-        # A code that does not occur costs a mean's room, which for wide rows is too much.
-        number = _number if block.values.shape[1] <= _FEW else _factorize
-        codes, names = number(block.given_labels, place)
-        labels = codes.astype(np.uint16)[None]
-        if not block.weights.max(initial=0):
-            nothing = np.empty((0, block.values.shape[1]))
-            return cls(place, names[:0], np.empty(0), nothing, len(block), n_dropped)
-        # About one of its own rows, a cluster without spread has exactly that row for its mean.
-        members = some_members(labels[0], block.weights, len(names))
-        anchors = Stack([block.rows.dense(members)])
-        sums = Residuals(*block.rows.residual_sums(block.weights, labels, anchors))
-        means, used = anchors.centers + sums.shifts, sums.mass > 0
-        return cls(place, names[used], sums.mass[used], means[used], len(block), n_dropped)
+        codes, names = _number(block, place)
+        mass, means = block.rows.means(block.weights, codes.astype(np.uint16), len(names))
+        used = mass > 0
+        return cls(place, names[used], mass[used], means[used], len(block), block.gaps.n_dropped)
 
     @classmethod
     def merge(cls, parts: Sequence["Means"]) -> "Means":
@@ -78,7 +71,7 @@ class Means:
 
 def given_labels(block: Block, names: np.ndarray) -> np.ndarray:
     """The block's labels as indices into `names`; one that has no weight counts as the first."""
-    codes, own = _number(block.given_labels, "")
+    codes, own = _number(block, "")
     indices = _factorize(np.concatenate([names, own]), "")[0][len(names) :]
     if np.array_equal(indices, np.arange(len(own))) and len(own) <= len(names):
         return codes.astype(np.uint16)[None]

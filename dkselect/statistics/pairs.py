@@ -47,17 +47,18 @@ class Roster:
             factors = np.ones((N_GROUPS + 1, N_GROUPS + 1))  # Group 0 was drawn for certain.
             factors[1:, 1:] = (1 - np.eye(N_GROUPS)) * N_GROUPS / (N_GROUPS - 1)
         # One group's sums then stay in cache, and rows that share all their labels come together.
-        order = np.lexsort([*sample.notes.T, groups])
+        order = np.lexsort([*sample.notes, groups])
         sample, groups = sample.take(order, sample.lottery), groups[order]
         rows, means = sample.rows(scaling), Stack([each.means for each in sets])
-        centers, mass = sample.notes + means.bounds[:-1], np.concatenate([x.mass for x in sets])
+        labels = np.array(sample.notes)
+        centers, mass = labels.T + means.bounds[:-1], np.concatenate([x.mass for x in sets])
         is_last = np.diff(np.column_stack([centers, groups]), axis=0, append=-1).any(axis=1)
         return cls(
             rows,
             sample.weights,
             sample.own_weights,
             centers,
-            np.sqrt(rows.squared_distances(sample.notes.T, means)).T,
+            np.sqrt(rows.squared_distances(labels, means)).T,
             groups,
             np.flatnonzero(is_last) + 1,
             factors,

@@ -56,7 +56,7 @@ def _draw(
         labels, squares, *map(means.split, (rates, scatter)), strict=True
     ):
         np.maximum(importance, rate[own] * (1 + np.sqrt(square) / mean[own]) / 2, out=importance)
-    return lottery.draw(block, block.weights * importance, labels.T)
+    return lottery.draw(block, block.weights * importance, *labels)
 
 
 def measure_pairs(

@@ -6,14 +6,13 @@ highest priority are the sample, however the data is chunked and in whatever ord
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from dkselect.block import Block, rows_of
 from dkselect.kernels.lottery import uniform_at
 from dkselect.kernels.rows import Matrix, Rows, Scaling
-
-_BY_ROW = ("values", "own_weights", "positions", "importance", "priority", "notes")
 
 
 @dataclass(frozen=True)
@@ -33,19 +32,17 @@ class Lottery:
 
     def winners(self, priority: np.ndarray) -> tuple[np.ndarray, "Lottery"]:
         """Which rows are taken, and the lottery with the threshold that lets just those in."""
-        lottery = self
-        if np.count_nonzero(priority > self.threshold) > self.size:
-            threshold = np.partition(priority, -self.size - 1)[-self.size - 1]
-            lottery = replace(self, threshold=float(threshold))
-        return np.flatnonzero(priority > lottery.threshold), lottery
+        which = np.flatnonzero(priority > self.threshold)
+        if len(which) <= self.size:
+            return which, self
+        threshold = float(np.partition(priority, -self.size - 1)[-self.size - 1])
+        return np.flatnonzero(priority > threshold), replace(self, threshold=threshold)
 
-    def draw(
-        self, block: Block, importance: np.ndarray, notes: np.ndarray | None = None
-    ) -> "Sample":
-        """Sample a block. `notes` has a row for each of the block's, and goes with it."""
+    def draw(self, block: Block, importance: np.ndarray, *notes: np.ndarray) -> "Sample":
+        """Sample a block. Each of the `notes` has a value for each row, which goes with it."""
         positions = block.positions
-        priority = importance / uniform_at(positions, self.key)
-        notes = np.empty((len(block), 0)) if notes is None else notes
+        draws = uniform_at(positions, self.key)
+        priority = np.divide(importance, draws, out=draws)
         everyone = Sample(block.values, block.weights, positions, importance, priority, notes, self)
         return everyone.take(*self.winners(priority))
 
@@ -59,7 +56,7 @@ class Sample:
     positions: np.ndarray
     importance: np.ndarray
     priority: np.ndarray
-    notes: np.ndarray  # (rows, any): what the pass that drew them had found out
+    notes: tuple[np.ndarray, ...]  # what the pass that drew them had found out
     lottery: Lottery
 
     def __len__(self) -> int:
@@ -73,7 +70,7 @@ class Sample:
         """How likely each row was to be drawn."""
         return self.lottery.chances(self.importance)
 
-    @property
+    @cached_property
     def weights(self) -> np.ndarray:
         """The weight of all the rows that each stands for."""
         return self.own_weights / self.chances
@@ -82,10 +79,9 @@ class Sample:
         return rows_of(self.values, scaling)
 
     def take(self, which: np.ndarray, lottery: Lottery) -> "Sample":
-        is_all = len(which) == len(self) and (which[1:] > which[:-1]).all()
-        names = () if is_all else _BY_ROW
-        taken = {name: _gather([getattr(self, name)], [which]) for name in names}
-        return replace(self, lottery=lottery, **taken)
+        if len(which) == len(self) and (which[1:] > which[:-1]).all():
+            return replace(self, lottery=lottery)
+        return self._joined([self], [which], lottery)
 
     def thinning(self, size: int) -> tuple[np.ndarray, Lottery]:
         """The rows that a smaller lottery would have drawn, and that lottery."""
@@ -99,9 +95,18 @@ class Sample:
         lottery = max((part.lottery for part in parts), key=lambda each: each.threshold)
         _, lottery = lottery.winners(np.concatenate([part.priority for part in parts]))
         picks = [lottery.winners(part.priority)[0] for part in parts]
-        fields = {name: _gather([getattr(x, name) for x in parts], picks) for name in _BY_ROW}
-        joined = cls(lottery=lottery, **fields)
+        joined = cls._joined(parts, picks, lottery)
         return joined.take(np.argsort(joined.positions, kind="stable"), lottery)
+
+    @classmethod
+    def _joined(
+        cls, parts: Sequence["Sample"], picks: Sequence[np.ndarray], lottery: Lottery
+    ) -> "Sample":
+        by_row = ((x.values, x.own_weights, x.positions, x.importance, x.priority, *x.notes) for x in parts)
+        values, weights, positions, importance, priority, *notes = (
+            _gather(each, picks) for each in zip(*by_row, strict=True)
+        )
+        return cls(values, weights, positions, importance, priority, tuple(notes), lottery)
 
 
 def draw_evenly(block: Block, lottery: Lottery) -> Sample:
@@ -114,15 +119,10 @@ def _gather(parts: Sequence[Matrix], picks: Sequence[np.ndarray]) -> Matrix:
         import scipy.sparse
 
         return scipy.sparse.vstack([x[i] for x, i in zip(parts, picks, strict=True)], format="csr")
-    rows, start = np.empty((sum(map(len, picks)), *parts[0].shape[1:]), parts[0].dtype), 0
+    dtype = np.result_type(*(part.dtype for part in parts))  # Only some chunks may have a mask.
+    rows, start = np.empty((sum(map(len, picks)), *parts[0].shape[1:]), dtype), 0
     for part, which in zip(parts, picks, strict=True):
-        part.take(which, axis=0, out=rows[start : start + len(which)], mode="clip")
+        out = rows[start : start + len(which)]
+        part.astype(dtype, copy=False).take(which, axis=0, out=out, mode="clip")
         start += len(which)
     return rows
-
-
-def systematic(shares: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """`count` indices, each as often as its share says, give or take one."""
-    ends = np.cumsum(shares)
-    marks = (np.arange(count) + rng.uniform(0.01, 0.99)) * (ends[-1] / count)
-    return np.searchsorted(ends, marks)

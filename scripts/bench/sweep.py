@@ -9,7 +9,7 @@ import numpy as np
 
 from bench.contestants import PEERS, Outcome, run_dkselect, run_peer
 from bench.timing import header, in_fresh_process, row
-from bench.workloads import FASHION, WORKLOADS
+from bench.workloads import FASHION, HELD_OUT, WORKLOADS
 
 _MODULES = {"intelex": "sklearnex", "faiss": "faiss", "superkmeans": "superkmeans"}
 _RATIOS = ("× scikit-learn", "× fastest peer", "× fastest fit alone")
@@ -52,7 +52,7 @@ def run(folder: Path, names: Sequence[str]) -> None:
         inertia = ours.inertia / loop.inertia if loop else None
         inertias += [] if inertia is None else [inertia]
         row(
-            name + "†" * workload.is_held_out,
+            name + "†" * (name in HELD_OUT),
             f"{len(rows):,} × {rows.shape[1]:,} {rows.dtype}, {ks[0]}..{ks[-1]}",
             ours.seconds,
             ours.peak_mb,

@@ -47,6 +47,10 @@ def fashion() -> np.ndarray:
     return np.concatenate(images).reshape(-1, 784).astype("f4")
 
 
+def thumbnails() -> np.ndarray:
+    return fashion().reshape(-1, 14, 2, 14, 2).mean(axis=(2, 4)).reshape(-1, 196).astype("u1")
+
+
 def heavy_tailed() -> np.ndarray:
     return blobs(100_000, 10, 8, 0) + 2 * np.random.default_rng(0).standard_t(2.5, (100_000, 10))
 
@@ -80,6 +84,11 @@ def mixture(n_rows: int, n_features: int, k: int, rank: int, apart: float) -> np
     return rng.permutation(np.concatenate(parts))
 
 
+def counts() -> np.ndarray:
+    rates = np.logaddexp(0, 3 * mixture(150_000, 24, 7, 3, 1))
+    return np.random.default_rng(0).poisson(rates).astype("u1")
+
+
 def documents() -> Any:
     """100,000 texts of about 50 words from 50,000, by Zipf's law, on 12 topics."""
     import scipy.sparse
@@ -106,12 +115,11 @@ class Workload:
     make: Callable[[], np.ndarray]
     ks: range
     is_quick: bool = False
-    is_held_out: bool = False  # first run after the tuning
     peers: tuple[str, ...] = ("scikit-learn", "intelex", "faiss", "superkmeans")
 
 
 TEN, TWENTY = range(2, 11), range(2, 21)
-WORKLOADS = {
+TUNED = {
     "tiny": Workload(lambda: blobs(500, 2, 4, 1).astype("f8"), TEN, is_quick=True),
     "blobs": Workload(overlapping, TWENTY),
     "pixels": Workload(pixels, TWENTY, is_quick=True),
@@ -134,20 +142,27 @@ WORKLOADS = {
         TEN,
         peers=(*Workload.peers, "dask-ml"),
     ),
-    "survey": Workload(lambda: mixture(5000, 20, 4, 3, 1), TEN, is_held_out=True),
-    "places": Workload(lambda: mixture(1_000_000, 2, 40, 1, 9), TEN, is_held_out=True),
-    "solid": Workload(lambda: noise("uniform", 400_000, 3), TEN, is_held_out=True),
-    "incomes": Workload(
-        lambda: noise("lognormal", 120_000, 12, dtype="f8"), TWENTY, is_held_out=True
-    ),
-    "codebook": Workload(
-        lambda: mixture(40_000, 32, 90, 6, 1).astype("f4"), range(80, 121), is_held_out=True
-    ),
-    "patches": Workload(patches, TWENTY, is_held_out=True),
-    "spectra": Workload(
-        lambda: mixture(80_000, 100, 9, 4, 0.6).astype("f4"), TWENTY, is_held_out=True
-    ),
-    "sentences": Workload(
-        lambda: mixture(30_000, 384, 15, 30, 0.3).astype("f2"), TEN, is_held_out=True
-    ),
+    "survey": Workload(lambda: mixture(5000, 20, 4, 3, 1), TEN),
+    "places": Workload(lambda: mixture(1_000_000, 2, 40, 1, 9), TEN),
+    "solid": Workload(lambda: noise("uniform", 400_000, 3), TEN),
+    "incomes": Workload(lambda: noise("lognormal", 120_000, 12, dtype="f8"), TWENTY),
+    "codebook": Workload(lambda: mixture(40_000, 32, 90, 6, 1).astype("f4"), range(80, 121)),
+    "patches": Workload(patches, TWENTY),
+    "spectra": Workload(lambda: mixture(80_000, 100, 9, 4, 0.6).astype("f4"), TWENTY),
+    "sentences": Workload(lambda: mixture(30_000, 384, 15, 30, 0.3).astype("f2"), TEN),
 }
+HELD_OUT = {  # first run after the tuning
+    "cohort": Workload(lambda: mixture(2000, 8, 5, 2, 1.5), TEN),
+    "tracks": Workload(lambda: mixture(2_000_000, 3, 25, 1, 6).astype("f4"), TEN),
+    "sensors": Workload(lambda: mixture(300_000, 6, 12, 2, 2), TWENTY),
+    "counts": Workload(counts, TWENTY),
+    "laplace": Workload(lambda: noise("laplace", 80_000, 20), TEN),
+    "returns": Workload(lambda: np.sinh(mixture(50_000, 40, 6, 4, 0.4)), TEN),
+    "catalogue": Workload(lambda: mixture(64_000, 16, 50, 4, 2).astype("f4"), range(2, 101)),
+    "regions": Workload(lambda: mixture(100_000, 10, 100, 3, 2), range(80, 121)),
+    "thumbnails": Workload(thumbnails, TEN),
+    "genes": Workload(lambda: mixture(3000, 1200, 8, 10, 0.3).astype("f4"), TWENTY),
+    "features": Workload(lambda: blobs(50_000, 256, 14, 20).astype("f2"), TEN),
+    "latent": Workload(lambda: mixture(200_000, 64, 20, 8, 0.8).astype("f4"), TWENTY),
+}
+WORKLOADS = TUNED | HELD_OUT

@@ -3,7 +3,7 @@ import pytest
 from oracles import blobs, nearest
 
 from dkselect.kernels.breathing import breathe
-from dkselect.kernels.floats import are_finite, widen
+from dkselect.kernels.floats import are_finite
 from dkselect.kernels.lloyd import assign, lloyd
 from dkselect.kernels.points import Points
 from dkselect.kernels.seeding import seed
@@ -45,12 +45,7 @@ def test_shortlists_keep_a_lone_row_with_its_centre():
     assert found.mass[: len(lone)].tolist() == [1] * len(lone)
 
 
-def test_every_float16_is_widened_exactly():
-    halves = np.arange(2**16, dtype=np.uint16).view(np.float16).reshape(256, 256)
-    np.testing.assert_array_equal(widen(halves), halves.astype(np.float32), strict=True)
-
-
-@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
 @pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
 def test_one_bad_value_is_seen_anywhere(dtype, bad):
     values = np.full(101, np.finfo(dtype).max, dtype)
