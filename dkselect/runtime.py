@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
 import dask
-from dask.local import get_async, get_sync
+from dask.local import get_async
 from dask.task_spec import Task
 
 from dkselect.errors import InputError, RunError
@@ -42,9 +42,6 @@ def unique(name: str) -> str:
 
 
 class Runtime(ABC):
-    # For the driver, or the one task of a `call`: maps over the threads that are idle meanwhile.
-    each: Each = staticmethod(in_turn)
-
     @abstractmethod
     def capacity(self) -> Capacity:
         """What is there now. Workers of a batch system come and go."""
@@ -60,6 +57,11 @@ class Runtime(ABC):
     @abstractmethod
     def as_default(self) -> AbstractContextManager[Any]:
         """A context in which Dask collections compute here."""
+
+    @property
+    def each(self) -> Each:
+        """For the driver, or the one task of a `call`: a map on threads that would else be idle."""
+        return in_turn
 
     def _calls(self, function: Callable[..., Any], calls: Iterable[tuple[Any, ...]]) -> list[Held]:
         name = unique(function.__name__.strip("_"))
@@ -83,8 +85,11 @@ class Threads(Runtime):
     def __init__(self, capacity: Capacity) -> None:
         self._capacity, self.threads = capacity, capacity.threads
         self._pool = ThreadPoolExecutor(self.threads, "dkselect")
-        self.each = self._on_pool
         reuse_freed_memory()
+
+    @property
+    def each(self) -> Each:
+        return self._on_pool
 
     def _on_pool(self, function: Callable[..., T], items: Iterable[Any]) -> list[T]:
         items = list(items)
@@ -95,7 +100,7 @@ class Threads(Runtime):
 
     def hold(self, graph: Graph, keys: list[Any]) -> list[Held]:
         if len(graph) == 1:
-            return list(get_sync(graph, keys))
+            return [graph[keys[0]]({})]
         # With one task more than threads, no thread waits for the scheduler to find it the next.
         return list(get_async(self._pool.submit, self.threads + 1, graph, keys))
 

@@ -9,6 +9,7 @@ import numpy as np
 from dkselect.block import rows_of
 from dkselect.fit.subspace import Projection, Subspace, rank_for
 from dkselect.kernels.lloyd import assign
+from dkselect.kernels.nearest import probes
 from dkselect.kernels.parts import Each
 from dkselect.kernels.points import Points, Solution
 from dkselect.kernels.rows import MAX_LABELS, Scaling
@@ -18,6 +19,7 @@ _FEWEST_CELLS = 1024
 FEW_ROWS = 2 * _FEWEST_CELLS  # So few are never condensed, and need no rough clusters.
 _CELLS_PER_CENTER = 32
 _ROWS_FOR_AXES = 3000
+_DETAIL = 1e-3  # of the distance from a row to its rough centre: less does not matter
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,8 @@ class Space:
         projection = Projection(coreset.rows(scaling))
         if rank := rank_for(k, *coreset.values.shape):
             subspace = _find_axes(coreset, scaling, rank, rng.spawn(1)[0], each)
-            projection = Projection.onto(subspace, projection.rows, coreset.weights, each)
+            detail = _DETAIL * math.sqrt(np.median(coreset.notes[1][probes(len(coreset))])) if coreset.notes else 0.0
+            projection = Projection.onto(subspace, projection.rows, coreset.weights, each, detail)
         # In few dimensions cells are cheap, and optima that differ little are many.
         is_narrow = projection.rows.values.shape[1] <= 8
         n_cells = max(_FEWEST_CELLS * (1 + is_narrow), _CELLS_PER_CENTER * k)

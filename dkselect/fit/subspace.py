@@ -3,9 +3,7 @@
 The means of k clusters span k - 1 dimensions, and the leading components come close to those.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -13,14 +11,15 @@ from dkselect.block import rows_of
 from dkselect.kernels.blas import one_blas_thread
 from dkselect.kernels.nearest import middle, probes
 from dkselect.kernels.parts import Each, in_turn, parts_of
-from dkselect.kernels.rows import Matrix, Rows
+from dkselect.kernels.rows import Rows
 
 _RANKS = (40, 128)
 _SPARE = 12  # components beyond k
 _ROUNDS = 4
 _BLOCK = 0.5  # of the rank, in each round of the iteration
 _FEW_VALUES = 2**14  # too few for a projection to save time
-_TILE = 2**16  # values projected at a time
+_ROUNDOFF = 1e-6  # of a coordinate in float32, as a share of its row's distance from the origin
+_TILE = 2**17  # values projected at a time
 _ENERGY = 1e5  # of a weighted row, in that of a short one: beyond it, rows are cut back
 
 
@@ -50,19 +49,27 @@ class Subspace:
         """By randomised block Krylov iteration (Musco and Musco, 2015)."""
         n_features = rows.values.shape[1]
         size = min(max(int(_BLOCK * rank), -(-rank // n_rounds)), n_features // n_rounds)
+        is_dense, parts = isinstance(rows.values, np.ndarray), _parts(rows)
+        origin = middle(rows.dense(probes(len(rows)))) if is_dense else np.zeros(n_features)
+        units, lengths = zip(*each(lambda part: rows.directions(part, origin), parts), strict=True)
+        heft = _heft(np.concatenate(lengths), weights)[:, None]
+
+        def back(image: np.ndarray) -> np.ndarray:
+            weighted = image * heft
+            return sum(each(lambda i: units[i].T @ weighted[parts[i]], range(len(parts))))
+
+        def forth(block: np.ndarray) -> np.ndarray:
+            return np.concatenate(each(lambda part: part @ block, units)) * heft
+
+        basis = np.empty((n_features, 0), np.float32)
+        images = [rng.random((len(rows), size), np.float32) - 0.5]
         with one_blas_thread():
-            origin, values = _balanced(rows, weights / weights.mean(), each)
-            parts = [values[part] for part in _parts(rows)]
-            noise = rng.standard_normal((len(rows), size), values.dtype)
-            images = [[noise[part] for part in _parts(rows)]]
-            basis = np.empty((n_features, 0), values.dtype)
             for _ in range(n_rounds):
-                spread = sum(each(_back, zip(parts, images[-1], strict=True)))
-                # Where the data has run out, rounding is all that is left, and must go too.
-                block = _less(_orthonormal(_less(spread, basis)), basis)
+                block = _orthonormal(_less(back(images[-1]), basis))
+                block = _less(block, basis)  # QR makes up columns where the data has run out.
                 basis = np.hstack([basis, block])
-                images.append(each(partial(_forth, block), parts))
-            seen = np.block([list(x) for x in zip(*images[1:], strict=True)]).astype(np.float64)
+                images.append(forth(block))
+            seen = np.hstack(images[1:], dtype=np.float64)
             leading = np.linalg.eigh(seen.T @ seen).eigenvectors[:, : -rank - 1 : -1]
             return cls(origin, _orthonormal(basis @ leading))
 
@@ -85,18 +92,27 @@ class Projection:
     lost: float = 0.0  # the inertia that the coordinates do not show
 
     @classmethod
-    def onto(cls, subspace: Subspace, rows: Rows, weights: np.ndarray, each: Each) -> "Projection":
-        coordinates = np.empty((len(rows), subspace.axes.shape[1]))
+    def onto(
+        cls, subspace: Subspace, rows: Rows, weights: np.ndarray, each: Each, detail: float = 0.0
+    ) -> "Projection":
+        """Where distances under `detail` do not matter, float32 often suffices."""
+        origin, axes, rough_axes = subspace.origin, subspace.axes, subspace.axes.astype(np.float32)
+        coordinates, lengths = np.empty((len(rows), axes.shape[1])), np.empty(len(rows))
+        size = _TILE * len(rows) // max(rows.values.size, 1) + 16
 
-        def project(part: slice) -> float:
-            lost = 0.0
-            for some, values in _tiles(rows, part, subspace.origin):
-                coordinates[some] = values @ subspace.axes
-                lost += weights[some] @ (_squares(values) - _squares(coordinates[some]))
-            return lost
+        def project(part: slice) -> None:
+            for start in range(part.start, min(part.stop, len(rows)), size):
+                some = slice(start, min(start + size, part.stop))
+                units, lengths[some] = rows.directions(some, origin)
+                if lengths[some].max() * _ROUNDOFF < detail:
+                    np.multiply(units @ rough_axes, lengths[some, None], out=coordinates[some])
+                else:
+                    values = rows.scaled(some)
+                    coordinates[some] = (values - origin if origin.any() else values) @ axes
 
         with one_blas_thread():
-            lost = sum(each(project, _parts(rows)))
+            each(project, _parts(rows))
+            lost = weights @ (lengths**2 - np.vecdot(coordinates, coordinates))
         return cls(rows_of(coordinates), subspace, max(float(lost), 0.0))
 
     @classmethod
@@ -120,51 +136,16 @@ def _parts(rows: Rows) -> list[slice]:
     return parts_of(len(rows), rows.values.size / len(rows))
 
 
-def _tiles(rows: Rows, part: slice, origin: np.ndarray) -> Iterator[tuple[slice, Matrix]]:
-    """A few rows at a time, less the origin; that of sparse rows is 0."""
-    size, stop = _TILE * len(rows) // max(rows.values.size, 1) + 16, min(part.stop, len(rows))
-    for start in range(part.start, stop, size):
-        values = rows.scaled(some := slice(start, min(start + size, stop)))
-        is_dense = isinstance(values, np.ndarray)
-        yield some, np.subtract(values, origin, out=values) if is_dense else values
+def _heft(lengths: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """How much the direction of each row counts toward the axes.
 
-
-def _forth(block: np.ndarray, values: Matrix) -> np.ndarray:
-    return values @ block
-
-
-def _back(pair: tuple[Matrix, np.ndarray]) -> np.ndarray:
-    values, image = pair
-    return values.T @ image
-
-
-def _squares(values: Matrix) -> np.ndarray:
-    is_dense = isinstance(values, np.ndarray)
-    return np.vecdot(values, values) if is_dense else values.power(2).sum(axis=1)
-
-
-def _balanced(rows: Rows, weights: np.ndarray, each: Each) -> tuple[np.ndarray, Matrix]:
-    """An origin, and the weighted rows about it."""
-    if not isinstance(rows.values, np.ndarray):
-        weighted = rows.scaled(slice(None)).multiply(np.sqrt(weights)[:, None])
-        return np.zeros(rows.values.shape[1]), weighted.tocsr()
-    some = rows.dense(probes(len(rows)))
-    origin, balanced = middle(some), np.empty(rows.values.shape, np.float32)
-    squares = _squares(some - origin)
-    short = np.quantile(squares[squares > 0], 0.25) if squares.any() else 1e-300
-
-    def balance(part: slice) -> None:
-        for tile, values in _tiles(rows, part, origin):
-            # In float32, far rows would drown the rest. Cut back, they keep their order and axes.
-            squares = np.maximum(_squares(values), short)
-            with np.errstate(over="ignore"):
-                energy = weights[tile] * (squares / short)
-            limit = _ENERGY * (1 + np.log1p(np.minimum(energy, 1e300) / _ENERGY)) ** 2
-            factors = np.sqrt(np.minimum(energy, limit)) / np.sqrt(squares)
-            np.multiply(values, factors[:, None], out=balanced[tile], casting="same_kind")
-
-    each(balance, _parts(rows))
-    return origin, balanced
+    In float32, far rows would drown the rest. Cut back, they keep their order and their axes.
+    """
+    some = np.sort(lengths[lengths > 0])
+    short = some[len(some) // 4] if len(some) else 1.0
+    energy = weights / weights.mean() * (np.minimum(lengths, 1e100 * short) / short) ** 2
+    limit = _ENERGY * (1 + np.log1p(energy / _ENERGY)) ** 2
+    return np.sqrt(np.minimum(energy, limit)).astype(np.float32)
 
 
 def _less(columns: np.ndarray, basis: np.ndarray) -> np.ndarray:

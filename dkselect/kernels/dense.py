@@ -11,6 +11,7 @@ from dkselect.kernels.stack import Stack
 from dkselect.kernels.stored import KINDS
 from dkselect.kernels.tiles import (
     Dense,
+    aligned,
     aligned_zeros,
     columns_of,
     fill_tile,
@@ -104,6 +105,14 @@ class DenseRows(Rows):
 
     def _room(self, stack: Stack) -> residuals.Room:
         return residuals.Room.of(self._tile_rows, self.n_features, len(stack))
+
+    def directions(self, some: slice, origin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        start, stop, _ = some.indices(len(self))
+        tile, padded = aligned_zeros((2, 1, round_up(self.n_features, DOUBLES)))
+        padded[0, : self.n_features] = origin
+        units, lengths = aligned((stop - start, tile.shape[1]), np.float32), np.empty(stop - start)
+        residuals.find_directions(self._rows, start, padded, tile, units, lengths)
+        return units[:, : self.n_features], lengths
 
     def feature_moments(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         anchor = new_tile(1, self.n_features)[:1]

@@ -25,8 +25,9 @@ from dkselect.kernels.points import Points, Solution, write_costs
 from dkselect.kernels.shortlists import (
     label_by_all,
     label_by_shortlist,
-    make_shortlist,
+    STRETCH,
     new_shortlists,
+    renew_shortlists,
 )
 from dkselect.kernels.tiles import squared_distance
 
@@ -37,7 +38,7 @@ _LEAD = 0.55  # Means lag half a step behind the labels; far more lead than that
 _CALM = 0.7  # of the lead is left after a step that loses
 _MEMORY = 3  # The drift is that of about the last third of a step.
 _MANY = 8192  # points, from which on shortlists repay their making
-_LIFE = 6  # steps that they last
+_LIFE = 2  # steps that they last
 _AHEAD = 6  # moves, whose points come from memory meanwhile
 _CANCELLED = 1e-6  # Below this share of the first inertia, a running one has lost its digits.
 
@@ -66,18 +67,15 @@ def _relabel(
     state: _State,
     product: Product,
     scratch: _Scratch,
-    renews: bool,
 ) -> int:
     """Find the nearest centres of a part's points, and list those that have to move."""
     fill_product(state.centers, points.frame, product)
     news, changes, moves, shortlists = scratch
     n_points, n_changes, n_moves = len(points.weights), np.uint64(0), np.uint64(0)
-    for p in range(np.uint64(part), np.uint64(len(shortlists)), np.uint64(n_parts)):
-        shortlist, first = shortlists[p], np.int64(p) * SINGLES
-        if renews or not shortlist[0]:
-            best = label_by_all(points, p, state.centers, product, news)
-            if renews:
-                make_shortlist(points.panels[p], best, product, len(state.centers), shortlist)
+    for p in range(np.uint64(part), np.uint64(len(points.panels)), np.uint64(n_parts)):
+        shortlist, first = shortlists[p // np.uint64(STRETCH)], np.int64(p) * SINGLES
+        if not shortlist[0]:
+            label_by_all(points, p, state.centers, product, news)
         elif shortlist[0] == 1:  # No label can change.
             continue
         else:
@@ -193,11 +191,14 @@ def lloyd(points: Points, start: Solution, least_gain: float) -> Solution:
         new_shortlists(points),
     )
     inertia, excess, lead, most_lead = start.inertia, 0.0, 0.0, _LEAD
+    lists_pay = n_points > _MANY
     for n_steps in range(_MOST_STEPS):
-        renews = n_points > _MANY and n_steps % _LIFE == 0
+        if lists_pay and n_steps % _LIFE == 0:
+            turn, lists = n_steps // _LIFE, scratch.shortlists
+            lists_pay = renew_shortlists(points, state.centers, state.labels, product, turn, lists)
         gain = -excess
         for part in range(n_parts):
-            count = _relabel(points, part, n_parts, state, product, scratch, renews)
+            count = _relabel(points, part, n_parts, state, product, scratch)
             gain += _move_points(points, scratch, count, state)
             gain += _move_centers(points, state, lead, n_parts)
         excess = _excess(state)

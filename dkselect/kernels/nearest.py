@@ -206,11 +206,8 @@ def label_panel(
     product: Product,
     labels: np.ndarray,
     at: Any,
-) -> Any:
-    """Write into ``labels[at:]`` for the panel of ``rows[first:]``, by the slots `start` to `stop`.
-
-    Returns, for each row, the most that its nearest centre can have scored.
-    """
+) -> None:
+    """Label the panel of ``rows[first:]``, in ``labels[at:]``, by the slots `start` to `stop`."""
     n_features, mask = len(panel) - 1, product.mask
     best = tagged(load(product.scores, (np.uint64(start * SINGLES),)), _center(which, 0), mask)
     second = full(np.float32(math.inf))
@@ -232,7 +229,6 @@ def label_panel(
         slot = _settle(rows, first + lane, lane, centers, which, start, stop, product)
         labels[at + lane] = _center(which, slot)
         doubtful &= doubtful - 1
-    return limits
 
 
 @kernel

@@ -3,6 +3,7 @@
 Residuals, not raw sums: x² swamps the spread when the data lies far from the origin.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from dkselect.kernels.tiles import (
     measure_columns,
     measure_four,
     new_tile,
+    squared_distance,
 )
 
 
@@ -168,6 +170,19 @@ def measure_squares(
     """Write the squared distance from each row to each of `columns`, which are (d, m)."""
     for start in range(0, rows.n_rows, tile.shape[0]):
         measure_columns(tile, fill_tile(rows, start, tile), columns, squares[start:])
+
+
+@kernel
+def find_directions(
+    rows: Dense, start: int, origin: np.ndarray, tile: np.ndarray, units: np.ndarray, lengths: np.ndarray
+) -> None:
+    """For some rows from `start` on, write the distance and the unit vector from `origin`."""
+    for i in range(len(lengths)):
+        fill_tile(rows, start + i, tile)
+        lengths[i] = math.sqrt(squared_distance(tile, 0, origin, 0))
+        inverse = 1 / lengths[i] if lengths[i] else 0.0
+        for f in range(0, tile.shape[1], DOUBLES):
+            store(units, (i, f), (load(tile, (0, f)) - load(origin, (0, f))) * inverse)
 
 
 @kernel

@@ -99,6 +99,10 @@ class Rows(ABC):
         """|x - c|² for each set and row."""
 
     @abstractmethod
+    def directions(self, some: slice, origin: np.ndarray) -> tuple[Matrix, np.ndarray]:
+        """Some rows as float32 unit vectors from `origin`, and their distances from it."""
+
+    @abstractmethod
     def feature_moments(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each feature's weighted mean, and its sum of squares about that mean."""
 

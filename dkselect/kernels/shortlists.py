@@ -1,7 +1,8 @@
 """Labels for a panel of points: by all centres, or by the few that have a chance with it.
 
-A panel's points come from one rough cluster, so where clusters are apart its shortlist is short.
-A list may miss a centre that has come far since; the passes over all rows use none.
+Points lie in the order of their rough clusters, so one panel can stand for a stretch of them, and
+where clusters are apart its shortlist is short. A list may miss a centre; the passes over all rows
+use none.
 """
 
 from typing import Any
@@ -9,28 +10,29 @@ from typing import Any
 import numpy as np
 
 from dkselect.kernels.jit import step, subroutine
-from dkselect.kernels.lanes import EVERY_LANE, SINGLES, load, where_less
-from dkselect.kernels.nearest import GROUP, Product, label_panel, multiply
+from dkselect.kernels.lanes import EVERY_LANE, SINGLES, load, ordered, where_less
+from dkselect.kernels.nearest import GROUP, Product, fill_product, label_panel, multiply
 from dkselect.kernels.points import Points
 
-_ROOM = 2 * GROUP
+STRETCH = 8  # panels that share a list
+_ROOM = 4 * GROUP
 _REACH = 8  # A listed centre loses by at most so many times a point's squared distance per feature.
 
 
 @subroutine
 def new_shortlists(points: Points) -> np.ndarray:
-    """For each panel, the length of its list or 0 for none, and then the list."""
-    return np.zeros((len(points.panels), 1 + _ROOM), np.uint32)
+    """For each stretch, the length of its list or 0 for none, and then the list."""
+    return np.zeros((len(points.panels) // STRETCH + 1, 1 + _ROOM), np.uint32)
 
 
 @step
 def label_by_all(
     points: Points, p: Any, centers: np.ndarray, product: Product, labels: np.ndarray
-) -> Any:
-    """Label the points of panel `p`; return what `label_panel` does."""
+) -> None:
+    """Label the points of panel `p`."""
     panel, first, k = points.panels[p], p * np.uint64(SINGLES), len(centers)
     multiply(panel, product, None, k)
-    return label_panel(points.tile, first, panel, centers, None, 0, k, product, labels, first)
+    label_panel(points.tile, first, panel, centers, None, 0, k, product, labels, first)
 
 
 @step
@@ -48,16 +50,38 @@ def label_by_shortlist(
     label_panel(points.tile, first, panel, centers, which, 0, size, product, labels, first)
 
 
-@step
-def make_shortlist(
-    panel: np.ndarray, best: Any, product: Product, k: int, shortlist: np.ndarray
-) -> None:
-    """From the scores that `label_by_all` has left, and the `best` that it returned."""
-    n_features, size = len(panel) - 1, 0
-    limits = best * (1 + _REACH / n_features)
-    for c in range(k):
-        shortlist[np.uint64(1 + size)] = c
-        size += where_less(limits, load(product.scores, (c * SINGLES,))) != EVERY_LANE
-        if size == _ROOM:
-            break
-    shortlist[0] = size if size < min(_ROOM, k) else 0
+@subroutine
+def renew_shortlists(
+    points: Points,
+    centers: np.ndarray,
+    labels: np.ndarray,
+    product: Product,
+    turn: int,
+    shortlists: np.ndarray,
+) -> bool:
+    """List the centres that a stretch's points have, and those near the panel whose `turn` it is.
+
+    Returns whether any list is short.
+    """
+    k, n_panels, n_features = len(centers), len(points.panels), points.panels.shape[1] - 1
+    fill_product(centers, points.frame, product)
+    last_user, any_short = np.zeros(k, np.uint32), False
+    for stretch in range(len(shortlists)):
+        first, shortlist, size = stretch * STRETCH, shortlists[stretch], 0
+        stop = min((first + STRETCH) * SINGLES, len(points.weights))
+        for i in range(np.uint64(first * SINGLES), np.uint64(stop)):
+            last_user[labels[i]] = stretch + 1
+        multiply(points.panels[min(first + turn % STRETCH, n_panels - 1)], product, None, k)
+        best = load(product.scores, (0,))
+        for c in range(1, k):
+            best, _ = ordered(best, load(product.scores, (c * SINGLES,)))
+        limits = best * (1 + _REACH / n_features)
+        for c in range(k):
+            is_near = where_less(limits, load(product.scores, (c * SINGLES,))) != EVERY_LANE
+            shortlist[np.uint64(1 + size)] = c
+            size += is_near | (last_user[c] == stretch + 1)
+            if size == _ROOM:
+                break
+        shortlist[0] = size if size < min(_ROOM, k) else 0
+        any_short |= shortlist[0] > 0
+    return any_short

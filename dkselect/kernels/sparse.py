@@ -128,6 +128,12 @@ class SparseRows(Rows):
         distances = _by_center(weights * np.sqrt(squares), labels, stack)
         return distances, _by_center(weights * squares, labels, stack)
 
+    def directions(self, some: slice, origin: np.ndarray) -> tuple[Matrix, np.ndarray]:
+        assert not origin.any()
+        lengths = np.sqrt(self._norms[some])
+        units = self.values[some].multiply(1 / np.where(lengths > 0, lengths, 1)[:, None])
+        return units.tocsr().astype(np.float32), lengths
+
     def feature_moments(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         columns, n_features = self.values.indices, self.values.shape[1]
         each = weights[self._row_of]
