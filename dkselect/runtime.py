@@ -101,8 +101,8 @@ class Threads(Runtime):
     def hold(self, graph: Graph, keys: list[Any]) -> list[Held]:
         if len(graph) == 1:
             return [graph[keys[0]]({})]
-        # With one task more than threads, no thread waits for the scheduler to find it the next.
-        return list(get_async(self._pool.submit, self.threads + 1, graph, keys))
+        # With more tasks than threads, no thread waits for the scheduler to find it the next.
+        return list(get_async(self._pool.submit, self.threads + 2, graph, keys))
 
     def fetch(self, held: list[Held]) -> list[Any]:
         return held

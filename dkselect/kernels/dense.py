@@ -125,6 +125,6 @@ class DenseRows(Rows):
 
     def squares_to(self, points: np.ndarray) -> np.ndarray:
         columns = columns_of(points)
-        squares = np.empty((len(self), columns.shape[1]))
+        squares = np.empty((round_up(len(self), 4), columns.shape[1]))
         residuals.measure_squares(self._rows, columns, new_tile(SINGLES, self.n_features), squares)
-        return squares[:, : len(points)]
+        return squares[: len(self), : len(points)]

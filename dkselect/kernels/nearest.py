@@ -29,6 +29,7 @@ from dkselect.kernels.lanes import (
 from dkselect.kernels.tiles import Dense, aligned, fill_tile, squared_distance
 
 GROUP = 6  # centres that meet a panel together: their sums fill 12 of AVX2's 16 registers
+_SHORT = 4  # likewise for the last few: fewer sums would wait on one another
 _RUN = 64  # features summed in one run: short runs keep the error bound small on wide data
 _ROUNDOFF = 2.0**-24
 _UNDERFLOW = 1e-30
@@ -72,7 +73,7 @@ class Product(NamedTuple):
 
 @routine
 def new_product(n_centers: int, width: int, n_labels: int) -> Product:
-    size, mask = -(-n_centers // GROUP) * GROUP, 1
+    size, mask = n_centers + GROUP, 1
     while mask < n_labels - 1:
         mask += mask + 1
     lanes = np.zeros((size + 2) * SINGLES, np.float32)
@@ -131,7 +132,7 @@ def _center(which: np.ndarray | None, slot: Any) -> Any:
 def _multiply_run(
     panel: np.ndarray, product: Product, which: Any, first: int, start: Any, is_short: bool
 ) -> None:
-    """Add some features' terms to the scores of `GROUP` centres, or if `is_short` of half that."""
+    """Add some features' terms to the scores of `GROUP` centres, or if `is_short` of `_SHORT`."""
     factors, norms, n_features = product.factors, product.norms, np.uint64(len(panel) - 1)
     c0, c1, c2 = _center(which, first), _center(which, first + 1), _center(which, first + 2)
     c3, c4, c5 = _center(which, first + 3), _center(which, first + 4), _center(which, first + 5)
@@ -142,22 +143,23 @@ def _multiply_run(
         s3, s4, s5 = own + norms[c3], own + norms[c4], own + norms[c5]
     for f in range(start, min(start + np.uint64(_RUN), n_features)):
         x = load(panel, (f, 0))
-        s0, s1, s2 = s0 + x * factors[c0, f], s1 + x * factors[c1, f], s2 + x * factors[c2, f]
+        s0, s1 = s0 + x * factors[c0, f], s1 + x * factors[c1, f]
+        s2, s3 = s2 + x * factors[c2, f], s3 + x * factors[c3, f]
         if not is_short:
-            s3, s4, s5 = s3 + x * factors[c3, f], s4 + x * factors[c4, f], s5 + x * factors[c5, f]
-    _write_scores(product.scores, np.uint64(first * SINGLES), s0, s1, s2, start > 0)
+            s4, s5 = s4 + x * factors[c4, f], s5 + x * factors[c5, f]
+    _write_scores(product.scores, first, s0, s1, start > 0)
+    _write_scores(product.scores, first + 2, s2, s3, start > 0)
     if not is_short:
-        _write_scores(product.scores, np.uint64((first + 3) * SINGLES), s3, s4, s5, start > 0)
+        _write_scores(product.scores, first + 4, s4, s5, start > 0)
 
 
 @step
-def _write_scores(scores: np.ndarray, at: Any, a: Any, b: Any, c: Any, adds: bool) -> None:
-    second, third = at + np.uint64(SINGLES), at + np.uint64(2 * SINGLES)
+def _write_scores(scores: np.ndarray, slot: int, a: Any, b: Any, adds: bool) -> None:
+    here, there = (np.uint64(slot * SINGLES),), (np.uint64((slot + 1) * SINGLES),)
     if adds:
-        a, b, c = a + load(scores, (at,)), b + load(scores, (second,)), c + load(scores, (third,))
-    store(scores, (at,), a)
-    store(scores, (second,), b)
-    store(scores, (third,), c)
+        a, b = a + load(scores, here), b + load(scores, there)
+    store(scores, here, a)
+    store(scores, there, b)
 
 
 @step
@@ -165,11 +167,15 @@ def multiply(panel: np.ndarray, product: Product, which: np.ndarray | None, n_ce
     """Score the first `n_centers` centres, of all or of those in `which`, for the panel's rows."""
     for start in range(np.uint64(0), np.uint64(len(panel) - 1), np.uint64(_RUN)):
         first = 0
-        while n_centers - first > GROUP // 2:  # With a constant, the inner loop has no branch.
-            _multiply_run(panel, product, which, first, start, False)
-            first += GROUP
-        if first < n_centers:
-            _multiply_run(panel, product, which, first, start, True)
+        while first < n_centers:
+            left = n_centers - first
+            # With a constant, the inner loop has no branch.
+            if left > 2 * _SHORT or _SHORT < left <= GROUP:
+                _multiply_run(panel, product, which, first, start, False)
+                first += GROUP
+            else:
+                _multiply_run(panel, product, which, first, start, True)
+                first += _SHORT
 
 
 @step
