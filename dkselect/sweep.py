@@ -25,7 +25,8 @@ from dkselect.fit.dask_ml import check_dask_ml, fit_with_dask_ml
 from dkselect.fit.lift import lift
 from dkselect.fit.refine import Fits, converge, measure
 from dkselect.fit.row_span import RowSpan, is_worth_rotating
-from dkselect.fit.search import effort_for, search
+from dkselect.fit.search import EXACT_POINTS, effort_for, search
+from dkselect.fit.sharing import share_centers
 from dkselect.fit.space import FEW_ROWS, Space
 from dkselect.kernels.blas import one_blas_thread
 from dkselect.kernels.stack import Stack
@@ -208,6 +209,8 @@ class Sweep:
                     effort = effort_for(profile.n_rows * len(profile.mean))
                     fits = search(self.runtime, space, config.k, self._key(_SEARCH), effort)
                     fits = lift(self.runtime, coreset, space, self.blocks.scaling, fits)
+                    if profile.n_rows > EXACT_POINTS and not self.blocks.dataset.features.is_sparse:
+                        fits = share_centers(fits, profile.weight)
                 save(fits)
         with self._stage("refine"):
             if config.fit.method == "dask_ml":

@@ -45,7 +45,7 @@ def look(
     counts = own / chances
     # A count varies as a Poisson count does, and further by the luck of the draw.
     weights = np.column_stack([counts, counts * (np.minimum(own, 1) + counts * (1 - chances))])
-    tile = space.points.tile.take(np.pad(space.point_of[which], (0, 3)), axis=0)
+    tile = space.points.tile.take(space.point_of[which], axis=0)
 
     def examine(centers: np.ndarray, mass: np.ndarray) -> Separation:
         kept = ~is_tiny(mass, mass.sum(), len(mass))

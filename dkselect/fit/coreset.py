@@ -47,7 +47,7 @@ class Sketch:
         labels, squares = _locate(rows, centers)
         mass = np.maximum(np.bincount(labels, weights, len(found)), total / len(pilot))
         inertia = float((weights * squares).sum())
-        # The pilot sees all but the rarest rows, so with this cap those it missed cannot crowd it out.
+        # The pilot sees all but the rarest rows. With this cap, those do not crowd the others out.
         cap, per_cost = 2 * PILOT_ROWS / float(mass.sum()), 1 / inertia if inertia else math.inf
         return cls(centers, Rates(per_cost, cap, total / n_rows, 1 / (len(mass) * mass)))
 

@@ -15,7 +15,7 @@ from dkselect.kernels.seeding import grow, seed
 from dkselect.runtime import Held, Runtime
 
 _TOLERANCE = 3e-4
-_EXACT_POINTS = 4096  # So few are polished until no label changes.
+EXACT_POINTS = 4096  # So few are polished until no label changes.
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def _polish(space: Space, start: Solution) -> Found:
     # large k, the search has gained far more than the last steps would.
     tolerance = min(max(1.5e-3 / space.n_features, 5e-5), 1e-4)
     tolerance *= math.sqrt(max(len(start.centers) / 20, 1))
-    is_few = len(space.points.weights) <= _EXACT_POINTS
+    is_few = len(space.points.weights) <= EXACT_POINTS
     least_gain = 0.0 if is_few else tolerance * (start.inertia + space.off_subspace)
     polished = lloyd(space.points, start, least_gain)
     return Found(polished.centers, polished.inertia)

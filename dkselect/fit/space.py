@@ -56,7 +56,11 @@ class Space:
         projection = Projection(coreset.rows(scaling))
         if rank := rank_for(k, *coreset.values.shape):
             subspace = _find_axes(coreset, scaling, rank, rng.spawn(1)[0], each)
-            detail = _DETAIL * math.sqrt(np.median(coreset.notes[1][probes(len(coreset))])) if coreset.notes else 0.0
+            detail = (
+                _DETAIL * math.sqrt(np.median(coreset.notes[1][probes(len(coreset))]))
+                if coreset.notes
+                else 0.0
+            )
             projection = Projection.onto(subspace, projection.rows, coreset.weights, each, detail)
         # In few dimensions cells are cheap, and optima that differ little are many.
         is_narrow = projection.rows.values.shape[1] <= 8
@@ -65,7 +69,10 @@ class Space:
             return cls.of_few(projection, coreset.weights)
         groups, squares = coreset.notes
         order = np.argsort(groups, kind="stable")
-        points, point_of = Points.of_rows(projection.rows, coreset.weights, order, each), order.copy()
+        points, point_of = (
+            Points.of_rows(projection.rows, coreset.weights, order, each),
+            order.copy(),
+        )
         point_of[order] = np.arange(len(order))
         sizes = np.bincount(groups)
         cells, cell_of, within = _condense(points, sizes, squares[order], n_cells, rng, each)
@@ -86,7 +93,9 @@ class Space:
         return self.subspace.place(centers) if self.subspace else centers
 
 
-def _find_axes(coreset: Sample, scaling: Scaling, rank: int, rng: np.random.Generator, each: Each) -> Subspace:
+def _find_axes(
+    coreset: Sample, scaling: Scaling, rank: int, rng: np.random.Generator, each: Each
+) -> Subspace:
     """From a part of the sample, and its costliest rows: each may need a centre of its own."""
     which, lottery = coreset.thinning(_ROWS_FOR_AXES)
     weights = np.zeros(len(coreset))
@@ -96,18 +105,35 @@ def _find_axes(coreset: Sample, scaling: Scaling, rank: int, rng: np.random.Gene
         costliest = np.argpartition(coreset.weights * squares, -rank)[-rank:]
         weights[costliest] = coreset.weights[costliest]
     which = np.flatnonzero(weights)
-    return Subspace.principal(rows_of(coreset.values[which], scaling), weights[which], rank, rng, each=each)
+    return Subspace.principal(
+        rows_of(coreset.values[which], scaling), weights[which], rank, rng, each=each
+    )
+
+
+def _capped(costs: np.ndarray, n_shares: int) -> np.ndarray:
+    """So that none is over an even share of their sum: a giant would leave the others nothing."""
+    if costs.max() * n_shares <= costs.sum():
+        return costs
+    parted = np.partition(costs, -n_shares)
+    top = np.sort(parted[-n_shares:])
+    even = (parted[:-n_shares].sum() + np.cumsum(top)) / np.arange(1, n_shares + 1)
+    return np.minimum(costs, even[top <= even][-1] or costs[costs > 0].min())
 
 
 def _condense(
-    points: Points, sizes: np.ndarray, squares: np.ndarray, n_cells: int, rng: np.random.Generator, each: Each
+    points: Points,
+    sizes: np.ndarray,
+    squares: np.ndarray,
+    n_cells: int,
+    rng: np.random.Generator,
+    each: Each,
 ) -> tuple[Points, np.ndarray, float]:
     """The means of small cells within the rough clusters, each point's cell, and their inertia.
 
     A thousand means rank two solutions almost as all the points do, which as many single rows
     would not. Costly points seed more cells, so that distant ones keep cells of their own.
     """
-    costs = squares * points.weights
+    costs = _capped(squares * points.weights, n_cells // 2)
     ends = np.cumsum(costs / (2 * costs.sum() or 1) + 0.5 / len(costs))
     groups = [slice(*x) for x in itertools.pairwise([0, *np.cumsum(sizes[sizes > 0]).tolist()])]
 

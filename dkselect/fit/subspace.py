@@ -56,7 +56,7 @@ class Subspace:
 
         def back(image: np.ndarray) -> np.ndarray:
             weighted = image * heft
-            return sum(each(lambda i: units[i].T @ weighted[parts[i]], range(len(parts))))
+            return np.sum(each(lambda i: units[i].T @ weighted[parts[i]], range(len(parts))), 0)
 
         def forth(block: np.ndarray) -> np.ndarray:
             return np.concatenate(each(lambda part: part @ block, units)) * heft

@@ -33,7 +33,8 @@ class DenseRows(Rows):
             frozen(values).reshape(-1).view(np.uint8),
             KINDS.index(values.dtype),
             values.itemsize,
-            *values.shape,
+            len(values),
+            self.n_features,
             scaling.padded,
             scaling.unit_norm,
             scaling.is_plain,
@@ -55,7 +56,7 @@ class DenseRows(Rows):
         own = new_product(len(stack.centers), 0, 0)
         product = stack.product._replace(scores=own.scores, limits=own.limits)
         tile, panels = new_tile(SINGLES, self.n_features), new_panels(SINGLES, self.n_features)
-        arguments = stack.padded, stack.bounds, stack.frame, product, tile, panels
+        arguments = stack.padded, stack.bounds, stack.slots, stack.frame, product, tile, panels
         label_rows(self._rows, *arguments, labels)
         return labels[:, : len(self)]
 
@@ -69,7 +70,14 @@ class DenseRows(Rows):
         self, weights: np.ndarray, codes: np.ndarray, n_codes: int
     ) -> tuple[np.ndarray, np.ndarray]:
         mass, (means, sums) = np.zeros(n_codes), [new_tile(n_codes, self.n_features) for _ in "ms"]
-        arguments = frozen(weights), frozen(codes), new_tile(self._tile_rows, self.n_features), mass, means, sums
+        arguments = (
+            frozen(weights),
+            frozen(codes),
+            new_tile(self._tile_rows, self.n_features),
+            mass,
+            means,
+            sums,
+        )
         residuals.find_means(self._rows, *arguments)
         return mass, means[:n_codes]
 
@@ -125,6 +133,6 @@ class DenseRows(Rows):
 
     def squares_to(self, points: np.ndarray) -> np.ndarray:
         columns = columns_of(points)
-        squares = np.empty((round_up(len(self), 4), columns.shape[1]))
+        squares = np.empty((len(self), columns.shape[1]))
         residuals.measure_squares(self._rows, columns, new_tile(SINGLES, self.n_features), squares)
-        return squares[: len(self), : len(points)]
+        return squares[:, : len(points)]

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numba
 from numba.core import event
-from numba.extending import register_jitable
+from numba.core.types.misc import unliteral
 
 log = logging.getLogger(__name__)
 
@@ -36,14 +36,22 @@ def kernel(function: F) -> F:
     return _cached(function, _nrt=False)
 
 
+def _inner(function: F, **options: Any) -> F:
+    """Left to itself, numba would compile it anew for each constant that it is called with."""
+    compiled: Any = numba.njit(no_cpython_wrapper=True, **_OPTIONS, **options)(function)
+    resolve = compiled.get_call_template
+    compiled.get_call_template = lambda args, keywords: resolve([*map(unliteral, args)], keywords)
+    return compiled
+
+
 def step(function: F) -> F:
     """A kernel that only compiled code calls, and takes in whole."""
-    return register_jitable(forceinline=True, _nrt=False, **_OPTIONS)(function)
+    return _inner(function, forceinline=True, _nrt=False)
 
 
 def subroutine(function: F) -> F:
     """A routine that only compiled code calls."""
-    return register_jitable(_nrt=True, **_OPTIONS)(function)
+    return _inner(function, _nrt=True)
 
 
 class _CompileNotice(event.Listener):

@@ -194,7 +194,7 @@ def _as_words(builder: Any, value: Any) -> Any:
 
 @intrinsic
 def tagged(_: Any, value: Any, tag: Any, mask: Any) -> Any:
-    """float32 lanes with an integer in their last bits, which thus follows them through `ordered`."""
+    """float32 lanes with an integer in their last bits, which follows them through `ordered`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         words, tags, masks = (_as_words(builder, each) for each in args)

@@ -23,9 +23,9 @@ from dkselect.kernels.lanes import (
 from dkselect.kernels.nearest import Product, fill_product, new_product
 from dkselect.kernels.points import Points, Solution, write_costs
 from dkselect.kernels.shortlists import (
+    STRETCH,
     label_by_all,
     label_by_shortlist,
-    STRETCH,
     new_shortlists,
     renew_shortlists,
 )
@@ -67,7 +67,7 @@ def _relabel(
     state: _State,
     product: Product,
     scratch: _Scratch,
-) -> int:
+) -> Any:
     """Find the nearest centres of a part's points, and list those that have to move."""
     fill_product(state.centers, points.frame, product)
     news, changes, moves, shortlists = scratch
@@ -154,7 +154,7 @@ def _new_state(centers: np.ndarray, mass: np.ndarray, labels: np.ndarray) -> _St
 
 
 @routine
-def assign(points: Points, centers: np.ndarray, first: Any, stop: int) -> Solution:
+def assign(points: Points, centers: np.ndarray, first: Any, stop: Any) -> Solution:
     """One step from any centres, for the points from `first` to `stop`."""
     k, tile = len(centers), points.tile
     state = _new_state(centers, np.zeros(k), np.empty(0, np.uint16))
@@ -163,7 +163,7 @@ def assign(points: Points, centers: np.ndarray, first: Any, stop: int) -> Soluti
     costs = full(0.0)
     for p in range(np.uint64(first // SINGLES), np.uint64(-(-stop // SINGLES))):
         label_by_all(points, p, centers, product, labels)
-        start = np.int64(p) * SINGLES
+        start: Any = np.int64(p) * SINGLES
         for i in range(np.uint64(max(start, first)), np.uint64(min(start + SINGLES, stop))):
             c, weight = labels[i], points.weights[i]
             state.mass[c] += weight

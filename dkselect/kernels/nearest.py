@@ -1,7 +1,7 @@
 """The nearest centre of each row, exactly, for many sets of centres at once.
 
-A float32 product ranks the centres by ``|x|² + |c|² - 2 x·c``. Its rounding error has a known bound,
-and a row whose best two centres are within that bound is settled by direct differences in float64.
+A float32 product ranks the centres by ``|x|² + |c|² - 2 x·c``. Its rounding has a known bound, and
+a row whose best two centres are within that bound is settled by direct differences in float64.
 """
 
 import math
@@ -64,11 +64,23 @@ class Frame(NamedTuple):
 class Product(NamedTuple):
     """Centres in a frame, ready to be multiplied with a panel of rows."""
 
-    factors: np.ndarray  # (centres, padded d): -2 c
-    norms: np.ndarray  # (centres,): |c|²
+    factors: np.ndarray  # (centres + GROUP, padded d): -2 c
+    norms: np.ndarray  # (centres + GROUP,): |c|²
     scores: np.ndarray  # (centres × SINGLES,): the result for the current panel
     limits: np.ndarray  # (SINGLES,): the highest score that may be the nearest centre's
     mask: int  # the last bits of a score, which can hold any label
+
+
+class Candidates(NamedTuple):
+    """Those that compete for a panel's rows: the entries from `start` to `stop` of two tables.
+
+    A table that is None counts from 0, which the compiler then knows.
+    """
+
+    start: Any
+    stop: Any
+    slots: np.ndarray | None  # in the product's scores
+    centers: np.ndarray | None
 
 
 @routine
@@ -122,10 +134,10 @@ def fill_product(centers: np.ndarray, frame: Frame, product: Product) -> None:
 
 
 @step
-def _center(which: np.ndarray | None, slot: Any) -> Any:
-    if which is None:  # The compiler decides this, by the type.
-        return np.uint64(slot)
-    return np.uint64(which[np.uint64(slot)])
+def _entry(table: np.ndarray | None, index: Any) -> Any:
+    if table is None:
+        return np.uint64(index)
+    return np.uint64(table[np.uint64(index)])
 
 
 @step
@@ -134,8 +146,8 @@ def _multiply_run(
 ) -> None:
     """Add some features' terms to the scores of `GROUP` centres, or if `is_short` of `_SHORT`."""
     factors, norms, n_features = product.factors, product.norms, np.uint64(len(panel) - 1)
-    c0, c1, c2 = _center(which, first), _center(which, first + 1), _center(which, first + 2)
-    c3, c4, c5 = _center(which, first + 3), _center(which, first + 4), _center(which, first + 5)
+    c0, c1, c2 = _entry(which, first), _entry(which, first + 1), _entry(which, first + 2)
+    c3, c4, c5 = _entry(which, first + 3), _entry(which, first + 4), _entry(which, first + 5)
     s0 = s1 = s2 = s3 = s4 = s5 = full(np.float32(0))
     if start == 0:
         own = load(panel, (n_features, 0))
@@ -180,24 +192,23 @@ def multiply(panel: np.ndarray, product: Product, which: np.ndarray | None, n_ce
 
 @step
 def _settle(
-    rows: np.ndarray,
-    i: Any,
-    lane: Any,
-    centers: np.ndarray,
-    which: np.ndarray | None,
-    start: Any,
-    stop: Any,
-    product: Product,
-) -> int:
+    rows: np.ndarray, i: Any, lane: Any, centers: np.ndarray, among: Candidates, product: Product
+) -> Any:
     """The nearest of the centres that the product could not rule out; the first of equals."""
-    nearest, least = 0, math.inf
-    for c in range(start, stop):
-        # Also true of NaN, where float32 overflowed.
-        if not product.scores[c * SINGLES + np.int64(lane)] > product.limits[lane]:
-            distance = squared_distance(rows, i, centers, _center(which, c))
+    nearest, least = among.start, math.inf
+    for entry in range(among.start, among.stop):
+        score = product.scores[_entry(among.slots, entry) * np.uint64(SINGLES) + lane]
+        if not score > product.limits[lane]:  # Also true of NaN, where float32 overflowed.
+            distance = squared_distance(rows, i, centers, _entry(among.centers, entry))
             if distance < least:
-                nearest, least = c - start, distance
-    return nearest
+                nearest, least = entry, distance
+    return _entry(among.centers, nearest - among.start)
+
+
+@step
+def _tagged_score(product: Product, among: Candidates, number: int) -> Any:
+    at = _entry(among.slots, among.start + number) * np.uint64(SINGLES)
+    return tagged(load(product.scores, (at,)), _entry(among.centers, number), product.mask)
 
 
 @step
@@ -206,20 +217,16 @@ def label_panel(
     first: Any,
     panel: np.ndarray,
     centers: np.ndarray,
-    which: np.ndarray | None,
-    start: Any,
-    stop: Any,
+    among: Candidates,
     product: Product,
     labels: np.ndarray,
     at: Any,
 ) -> None:
-    """Label the panel of ``rows[first:]``, in ``labels[at:]``, by the slots `start` to `stop`."""
+    """Write into ``labels[at:]`` those of ``rows[first:]``, whose panel has been multiplied."""
     n_features, mask = len(panel) - 1, product.mask
-    best = tagged(load(product.scores, (np.uint64(start * SINGLES),)), _center(which, 0), mask)
-    second = full(np.float32(math.inf))
-    for slot in range(1, stop - start):
-        score = load(product.scores, (np.uint64((start + slot) * SINGLES),))
-        best, worse = ordered(best, tagged(score, _center(which, slot), mask))
+    best, second = _tagged_score(product, among, 0), full(np.float32(math.inf))
+    for number in range(1, among.stop - among.start):
+        best, worse = ordered(best, _tagged_score(product, among, number))
         second, _ = ordered(second, worse)
     store_tags(labels, (at,), best, mask)
     # A score is off by at most 2g (|c|² + |x|²), and a centre that may be the nearest has
@@ -232,8 +239,7 @@ def label_panel(
     while doubtful:
         lane = first_lane(doubtful)
         store(product.limits, (0,), limits)
-        slot = _settle(rows, first + lane, lane, centers, which, start, stop, product)
-        labels[at + lane] = _center(which, slot)
+        labels[at + lane] = _settle(rows, first + lane, lane, centers, among, product)
         doubtful &= doubtful - 1
 
 
@@ -242,6 +248,7 @@ def label_rows(
     rows: Dense,
     centers: np.ndarray,
     bounds: np.ndarray,
+    slots: np.ndarray,
     frame: Frame,
     product: Product,
     tile: np.ndarray,
@@ -253,7 +260,7 @@ def label_rows(
     for first in range(0, rows.n_rows, SINGLES):
         fill_tile(rows, first, tile)
         fill_panels(tile, frame, panels)
-        multiply(panel, product, None, len(centers))
+        multiply(panel, product, None, len(product.norms) - GROUP)
         for s in range(len(labels)):
-            start, stop, at = bounds[s], bounds[np.uint64(s + 1)], np.uint64(first)
-            label_panel(tile, _TOP, panel, centers, None, start, stop, product, labels[s], at)
+            among = Candidates(bounds[s], bounds[np.uint64(s + 1)], slots, None)
+            label_panel(tile, _TOP, panel, centers, among, product, labels[s], np.uint64(first))

@@ -1,6 +1,6 @@
 """Rows that share their label in every set. There are usually few such patterns of labels."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,7 +28,7 @@ class _Table(NamedTuple):
 
 
 @kernel
-def _renumber(labels: np.ndarray, sizes: np.ndarray, table: _Table, codes: np.ndarray) -> int:
+def _renumber(labels: np.ndarray, sizes: np.ndarray, table: _Table, codes: np.ndarray) -> Any:
     """Tell the rows of each code apart by more labels. Return the count of codes, or 0 if full."""
     slots, shift, keys, members, chunk = table
     count, last = np.uint64(0), np.uint64(len(slots) - 1)
@@ -61,9 +61,10 @@ def find_patterns(labels: np.ndarray, sizes: np.ndarray, most: int) -> Patterns 
     codes, count, done = np.zeros(labels.shape[1], np.uint16), 1, 0
     while done < len(labels):  # as many sets at a time as fit into one key
         fitting = np.cumsum(np.log2(sizes[done:])) < np.log2(_MOST_KEYS / count)
-        some = slice(done, done := done + np.count_nonzero(fitting))
+        some = slice(done, done + int(fitting.sum()))
         slots, chunk = np.zeros(2**n_bits, np.uint16), np.empty(_CHUNK, np.uint64)
         table = _Table(slots, np.uint64(64 - n_bits), keys, members, chunk)
         if not (count := _renumber(labels[some], sizes[some], table, codes)):
             return None
+        done = some.stop
     return Patterns(codes, labels.take(members[1 : count + 1], axis=1))

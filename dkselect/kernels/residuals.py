@@ -142,10 +142,10 @@ def add_distances(
                 c0, c1, c2, c3 = four_from(room.targets[s], np.uint64(i))
                 squares = load_four(room.squares, (s, i))
                 lengths, squares = root(squares) * four_weights, squares * four_weights
-                add_pair(sums, (2 * c0,), lengths, squares, 0)
-                add_pair(sums, (2 * c1,), lengths, squares, 1)
-                add_pair(sums, (2 * c2,), lengths, squares, 2)
-                add_pair(sums, (2 * c3,), lengths, squares, 3)
+                add_pair(sums, (c0 + c0,), lengths, squares, 0)
+                add_pair(sums, (c1 + c1,), lengths, squares, 1)
+                add_pair(sums, (c2 + c2,), lengths, squares, 2)
+                add_pair(sums, (c3 + c3,), lengths, squares, 3)
 
 
 @kernel
@@ -174,7 +174,12 @@ def measure_squares(
 
 @kernel
 def find_directions(
-    rows: Dense, start: int, origin: np.ndarray, tile: np.ndarray, units: np.ndarray, lengths: np.ndarray
+    rows: Dense,
+    start: int,
+    origin: np.ndarray,
+    tile: np.ndarray,
+    units: np.ndarray,
+    lengths: np.ndarray,
 ) -> None:
     """For some rows from `start` on, write the distance and the unit vector from `origin`."""
     for i in range(len(lengths)):

@@ -80,7 +80,7 @@ class Rows(ABC):
     def means(
         self, weights: np.ndarray, codes: np.ndarray, n_codes: int
     ) -> tuple[np.ndarray, np.ndarray]:
-        """For each code, the sum of w and the mean of its rows: exactly theirs if they are equal."""
+        """For each code, its rows' weight and their mean, which is exact if they are equal."""
 
     @abstractmethod
     def residual_sums(

@@ -1,6 +1,7 @@
 """New centres, at points that the present ones serve badly."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +30,7 @@ def pick(costs: np.ndarray, mark: float) -> int:
 
 
 @step
-def _try(points: Points, c: int, costs: np.ndarray, trial: np.ndarray) -> float:
+def _try(points: Points, c: Any, costs: np.ndarray, trial: np.ndarray) -> float:
     """Write into `trial` what is left of `costs` with a centre at point `c`; return its sum."""
     tile, n_features = points.tile, points.panels.shape[1] - 1
     left = load_four(costs, (0,)) * 0
@@ -65,7 +66,7 @@ def grow(points: Points, solution: Solution, count: int, rng: np.random.Generato
             candidate = pick(costs, left * rng.random())
             if candidate < 0:
                 continue
-            remaining = _try(points, candidate, costs, trial)
+            remaining = _try(points, np.uint64(candidate), costs, trial)
             if remaining < least:
                 least, best, trial = remaining, trial, best
                 copy_row(points.tile, candidate, centers, c)

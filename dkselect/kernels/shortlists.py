@@ -11,7 +11,7 @@ import numpy as np
 
 from dkselect.kernels.jit import step, subroutine
 from dkselect.kernels.lanes import EVERY_LANE, SINGLES, load, ordered, where_less
-from dkselect.kernels.nearest import GROUP, Product, fill_product, label_panel, multiply
+from dkselect.kernels.nearest import GROUP, Candidates, Product, fill_product, label_panel, multiply
 from dkselect.kernels.points import Points
 
 STRETCH = 8  # panels that share a list
@@ -32,7 +32,9 @@ def label_by_all(
     """Label the points of panel `p`."""
     panel, first, k = points.panels[p], p * np.uint64(SINGLES), len(centers)
     multiply(panel, product, None, k)
-    label_panel(points.tile, first, panel, centers, None, 0, k, product, labels, first)
+    label_panel(
+        points.tile, first, panel, centers, Candidates(0, k, None, None), product, labels, first
+    )
 
 
 @step
@@ -47,7 +49,9 @@ def label_by_shortlist(
     panel, first = points.panels[p], p * np.uint64(SINGLES)
     size, which = np.int64(shortlist[0]), shortlist[1:]
     multiply(panel, product, which, size)
-    label_panel(points.tile, first, panel, centers, which, 0, size, product, labels, first)
+    label_panel(
+        points.tile, first, panel, centers, Candidates(0, size, None, which), product, labels, first
+    )
 
 
 @subroutine

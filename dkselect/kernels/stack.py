@@ -10,6 +10,7 @@ import numpy as np
 from dkselect.kernels import tiles
 from dkselect.kernels.lanes import DOUBLES
 from dkselect.kernels.nearest import Frame, Product, fill_product, new_product, probes
+from dkselect.kernels.twins import find_twins
 
 
 class Stack:
@@ -64,7 +65,19 @@ class Stack:
         return Frame.around(self.padded[probes(len(self.padded))])
 
     @cached_property
+    def _distinct(self) -> tuple[np.ndarray, np.ndarray]:
+        twins = find_twins(self.padded, self.bounds, np.zeros(len(self)))
+        is_first = twins == np.arange(len(twins))
+        return np.flatnonzero(is_first), (np.cumsum(is_first) - 1).astype(np.uint32)[twins]
+
+    @property
+    def slots(self) -> np.ndarray:
+        """Each centre's place in the `product`, which has those that sets share only once."""
+        return self._distinct[1]
+
+    @cached_property
     def product(self) -> Product:
-        product = new_product(*self.padded.shape, np.diff(self.bounds).max())
-        fill_product(self.padded, self.frame, product)
+        distinct = self.padded[self._distinct[0]]
+        product = new_product(len(distinct), distinct.shape[1], np.diff(self.bounds).max())
+        fill_product(distinct, self.frame, product)
         return product

@@ -75,7 +75,7 @@ def tile_of(matrix: np.ndarray) -> np.ndarray:
 
 def columns_of(points: np.ndarray) -> np.ndarray:
     """A column for each point, and more of zeros."""
-    columns = aligned_zeros((points.shape[1], round_up(len(points), DOUBLES)))
+    columns = aligned_zeros((points.shape[1], round_up(len(points), 2 * DOUBLES)))
     columns[:, : len(points)] = points.T
     return columns
 
@@ -107,7 +107,9 @@ def squared_distance(a: np.ndarray, i: Any, b: np.ndarray, j: Any) -> float:
 
 @step
 def four_from(values: np.ndarray, i: Any) -> tuple[Any, Any, Any, Any]:
-    return values[i], values[i + np.uint64(1)], values[i + np.uint64(2)], values[i + np.uint64(3)]
+    a, b = values[i], values[i + np.uint64(1)]
+    c, d = values[i + np.uint64(2)], values[i + np.uint64(3)]
+    return np.uint64(a), np.uint64(b), np.uint64(c), np.uint64(d)
 
 
 @step
@@ -132,19 +134,17 @@ def measure_four(tile: np.ndarray, i: Any, n_features: int, centers: np.ndarray,
 
 @kernel
 def measure_columns(tile: np.ndarray, count: int, columns: np.ndarray, squares: np.ndarray) -> None:
-    """``squares[i, j] = |tile[i] - columns[:, j]|²``; both are padded to whole fours of rows."""
-    for j in range(0, columns.shape[1], DOUBLES):
-        for i in range(0, count, 4):
-            i0, i1, i2, i3 = np.uint64(i), np.uint64(i + 1), np.uint64(i + 2), np.uint64(i + 3)
-            s0 = s1 = s2 = s3 = full(0.0)
-            for f in range(len(columns)):
-                x = load(columns, (f, j))
-                r0, r1, r2, r3 = x - tile[i0, f], x - tile[i1, f], x - tile[i2, f], x - tile[i3, f]
-                s0, s1, s2, s3 = s0 + r0 * r0, s1 + r1 * r1, s2 + r2 * r2, s3 + r3 * r3
-            store(squares, (i0, j), s0)
-            store(squares, (i1, j), s1)
-            store(squares, (i2, j), s2)
-            store(squares, (i3, j), s3)
+    """``squares[i, j] = |tile[i] - columns[:, j]|²``."""
+    for j in range(0, columns.shape[1], 2 * DOUBLES):
+        for i in range(count):
+            left = right = full(0.0)
+            for f in range(columns.shape[0]):
+                a = load(columns, (f, j)) - tile[i, f]
+                b = load(columns, (f, j + DOUBLES)) - tile[i, f]
+                left += a * a
+                right += b * b
+            store(squares, (i, j), left)
+            store(squares, (i, j + DOUBLES), right)
 
 
 @kernel

@@ -99,10 +99,10 @@ def count_groups(
 ) -> int:
     """The groups that the kept clusters form, if those with no valley between them are one.
 
-    Each of the padded tile's points has two `weights`: what it counts for, and the variance of that.
+    Each of the tile's points has two `weights`: what it counts for, and the variance of that.
     """
     k, columns = len(centers), columns_of(centers)
-    gaps = np.zeros((columns.shape[1], columns.shape[1]))
+    gaps = np.empty((k, columns.shape[1]))
     measure_columns(tile_of(centers), k, columns, gaps)
     lines = _Lines(
         np.divide(_BINS / 4, gaps, out=np.zeros(gaps.shape), where=gaps > 1e-300),

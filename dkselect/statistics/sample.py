@@ -102,7 +102,10 @@ class Sample:
     def _joined(
         cls, parts: Sequence["Sample"], picks: Sequence[np.ndarray], lottery: Lottery
     ) -> "Sample":
-        by_row = ((x.values, x.own_weights, x.positions, x.importance, x.priority, *x.notes) for x in parts)
+        by_row = (
+            (x.values, x.own_weights, x.positions, x.importance, x.priority, *x.notes)
+            for x in parts
+        )
         values, weights, positions, importance, priority, *notes = (
             _gather(each, picks) for each in zip(*by_row, strict=True)
         )
