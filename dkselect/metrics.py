@@ -13,6 +13,7 @@ from typing import Any
 
 from dkselect.cluster.here import blocks_here
 from dkselect.config import Data
+from dkselect.criteria import CRITERIA
 from dkselect.errors import InputError
 from dkselect.scoring import score_labels, with_labels
 from dkselect.sources.opening import open_dataset
@@ -30,7 +31,8 @@ def _score(name: str, X: Any, labels: Any, sample_weight: Any, seed: int | None 
     data = Data()
     with temporary_folder() as scratch:
         dataset = with_labels(open_dataset(X, data, scratch, sample_weight), labels, data, scratch)
-        return score_labels(blocks_here(dataset, data, [2]), [name], seed or 0)[name]
+        blocks = blocks_here(dataset, data, [2], caches=CRITERIA[name].needs != "squares")
+        return score_labels(blocks, [name], seed or 0)[name]
 
 
 def davies_bouldin_score(X: Any, labels: Any, *, sample_weight: Any = None) -> float:

@@ -54,7 +54,8 @@ def with_labels(dataset: Dataset, labels: Any, data: Data, scratch: Location) ->
 
 
 def score_labels(blocks: Blocks, names: Sequence[str], seed: int) -> Scores:
-    clusters, found = measure_labels(blocks)
+    needs = {CRITERIA[name].needs for name in names}
+    clusters, found = measure_labels(blocks, with_lengths=needs != {"squares"})
     if found.n_dropped:
         log.warning(
             "%s rows with missing values are left out of the scores", f"{found.n_dropped:,}"
@@ -62,7 +63,7 @@ def score_labels(blocks: Blocks, names: Sequence[str], seed: int) -> Scores:
     if odd := [name for name in found.names if pd.isna(name) is True or name in (-1, "")]:
         log.warning("The rows labelled %r count as a cluster like any other", str(odd[0]))
     pairwise: dict[int, Pairwise] = {}
-    if any(CRITERIA[name].needs == "pairwise" for name in names):
+    if "pairwise" in needs:
         label, rng = partial(given_labels, names=found.names), np.random.default_rng(seed)
         (pairwise[clusters.k],) = measure_pairs(blocks, label, [clusters], found.n_rows, rng)
     evidence = Evidence({clusters.k: clusters}, pairwise)

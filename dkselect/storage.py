@@ -122,6 +122,11 @@ class Location:
             self._request(lambda: self.fs.copy(self.path, target.path, recursive=self._is_folder()))
             self.remove()
 
+    def make_private_folder(self) -> None:
+        """Unless there is one; object stores have neither folders nor owners."""
+        if self.is_local:
+            os.makedirs(self.url, 0o700, exist_ok=True)
+
     def remove(self) -> None:
         if self.exists():
             self._request(lambda: self.fs.rm(self.path, recursive=True))
@@ -136,10 +141,8 @@ class Location:
 
 @contextmanager
 def temporary_folder(within: Location | None = None) -> Iterator[Location]:
-    """A folder that is gone afterwards; by default a private one on this machine."""
+    """A place for a folder, by default on this machine, that is gone afterwards."""
     folder = (within or Location(tempfile.gettempdir())) / f".dkselect-{uuid.uuid4().hex}"
-    if within is None:
-        os.mkdir(folder.url, 0o700)
     try:
         yield folder
     finally:

@@ -49,4 +49,4 @@ class Criterion:
     title: str
     better: Literal["higher", "lower"]
     curve: Callable[[Evidence], Curve]
-    needs: Literal["clusters", "pairwise", "log_inertia"] = "clusters"
+    needs: Literal["squares", "lengths", "pairwise", "log_inertia"]

@@ -6,7 +6,7 @@ from dkselect.kernels import residuals
 from dkselect.kernels.lanes import DOUBLES, SINGLES
 from dkselect.kernels.nearest import label_rows, new_panels, new_product
 from dkselect.kernels.patterns import find_patterns
-from dkselect.kernels.rows import Rows, Scaling
+from dkselect.kernels.rows import Moments, Rows, Scaling
 from dkselect.kernels.stack import Stack
 from dkselect.kernels.stored import KINDS
 from dkselect.kernels.tiles import (
@@ -22,6 +22,9 @@ from dkselect.kernels.tiles import (
 )
 
 _MOST_PATTERNS = 2**14
+_MOST_CANCELLED = 100
+_WIDE = 256  # features
+_CACHE_BYTES = 2**19
 
 
 class DenseRows(Rows):
@@ -60,26 +63,23 @@ class DenseRows(Rows):
         label_rows(self._rows, *arguments, labels)
         return labels[:, : len(self)]
 
-    def means(
-        self, weights: np.ndarray, codes: np.ndarray, n_codes: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        mass, means = self._padded_means(weights, codes, n_codes)
-        return mass, means[:, : self.n_features]
+    def moments(self, weights: np.ndarray, codes: np.ndarray, n_codes: int) -> Moments:
+        (mass, means, squares), cancelled = self._padded_moments(weights, codes, n_codes)
+        means = means[:, : self.n_features]
+        if cancelled > _MOST_CANCELLED * squares.sum():  # A first row lies far from its fellows.
+            _, squares = self.distance_sums(weights, codes[None], Stack([means]))
+        return Moments(mass, means, squares)
 
-    def _padded_means(
+    def _padded_moments(
         self, weights: np.ndarray, codes: np.ndarray, n_codes: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        mass, (means, sums) = np.zeros(n_codes), [new_tile(n_codes, self.n_features) for _ in "ms"]
-        arguments = (
-            frozen(weights),
-            frozen(codes),
+    ) -> tuple[Moments, float]:
+        means, sums = (new_tile(n_codes, self.n_features)[:n_codes] for _ in range(2))
+        moments, tile = (
+            Moments(np.zeros(n_codes), means, np.zeros(n_codes)),
             new_tile(self._tile_rows, self.n_features),
-            mass,
-            means,
-            sums,
         )
-        residuals.find_means(self._rows, *arguments)
-        return mass, means[:n_codes]
+        arguments = frozen(weights), frozen(codes), tile, sums, moments
+        return moments, residuals.find_moments(self._rows, *arguments)
 
     def residual_sums(
         self, weights: np.ndarray, labels: np.ndarray, stack: Stack
@@ -88,7 +88,7 @@ class DenseRows(Rows):
         rows, most = self, min(len(self) // 3, _MOST_PATTERNS)
         if len(stack) > 2 and (patterns := find_patterns(labels, np.diff(stack.bounds), most)):
             codes, labels = patterns
-            weights, means = self._padded_means(weights, codes, labels.shape[1])
+            (weights, means, _), _ = self._padded_moments(weights, codes, labels.shape[1])
             rows = DenseRows(means, Scaling.plain(means.shape[1]))
         mass, sums = np.zeros(len(stack.centers)), aligned_zeros(stack.strips.shape)
         room = residuals.Room.of(64 if self.n_features <= 64 else 128, self.n_features, len(stack))
@@ -100,9 +100,13 @@ class DenseRows(Rows):
     def distance_sums(
         self, weights: np.ndarray, labels: np.ndarray, stack: Stack
     ) -> tuple[np.ndarray, np.ndarray]:
-        sums = np.zeros(2 * len(stack.centers))
+        rows, sums = self, np.zeros(2 * len(stack.centers))
+        if self.n_features >= _WIDE and stack.padded.nbytes > _CACHE_BYTES:
+            order = np.lexsort(labels[::3])  # Neighbours then find their centres in the cache.
+            rows = DenseRows(self.values.take(order, axis=0), self._scaling)
+            weights, labels = weights[order], labels[:, order]
         arguments = frozen(weights), frozen(labels), stack.padded, stack.bounds, self._room(stack)
-        residuals.add_distances(self._rows, *arguments, sums)
+        residuals.add_distances(rows._rows, *arguments, sums)
         return sums[::2].copy(), sums[1::2].copy()
 
     def squared_distances(self, labels: np.ndarray, stack: Stack) -> np.ndarray:

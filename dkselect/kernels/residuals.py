@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dkselect.kernels.jit import kernel, step
-from dkselect.kernels.lanes import DOUBLES, add_pair, full, load, load_four, root, store
+from dkselect.kernels.lanes import DOUBLES, add_pair, full, load, load_four, root, store, total
+from dkselect.kernels.rows import Moments
 from dkselect.kernels.tiles import (
     Dense,
     copy_row,
@@ -63,29 +64,38 @@ def _measure_room(
 
 
 @kernel
-def find_means(
+def find_moments(
     rows: Dense,
     weights: np.ndarray,
     codes: np.ndarray,
     tile: np.ndarray,
-    mass: np.ndarray,
-    means: np.ndarray,
     sums: np.ndarray,
-) -> None:
-    """For each code, write the `mass` and the mean of its rows, summed about the first of them."""
+    moments: Moments,
+) -> float:
+    """Sum about each code's first row. Return the squares that cancel in moving to the means."""
+    mass, means, squares = moments
     for start in range(0, len(weights), len(tile)):
         for i in range(np.uint64(fill_tile(rows, start, tile))):
-            c, weight = codes[np.uint64(start) + i], weights[np.uint64(start) + i]
+            c, weight = np.uint64(codes[np.uint64(start) + i]), weights[np.uint64(start) + i]
             if mass[c] == 0:
                 copy_row(tile, i, means, c)
-            mass[c] += weight
+            square = full(0.0)
             for f in range(0, tile.shape[1], DOUBLES):
                 residual = load(tile, (i, f)) - load(means, (c, f))
                 store(sums, (c, f), load(sums, (c, f)) + residual * weight)
+                square += residual * residual
+            mass[c] += weight
+            squares[c] += total(square) * weight
+    cancelled = 0.0
     for code in range(len(mass)):
-        share = 1 / mass[code] if mass[code] else 0.0
+        share, surplus = 1 / mass[code] if mass[code] else 0.0, full(0.0)
         for f in range(0, tile.shape[1], DOUBLES):
-            store(means, (code, f), load(means, (code, f)) + load(sums, (code, f)) * share)
+            shift = load(sums, (code, f)) * share
+            store(means, (code, f), load(means, (code, f)) + shift)
+            surplus += shift * load(sums, (code, f))
+        squares[code] = max(squares[code] - total(surplus), 0.0)
+        cancelled += total(surplus)
+    return cancelled
 
 
 @kernel

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -42,6 +42,14 @@ class Scaling:
         return centers / self.factor + self.offset
 
 
+class Moments(NamedTuple):
+    """For each code, the weight of its rows, their mean, and their sum of squares about that."""
+
+    mass: np.ndarray
+    means: np.ndarray
+    squares: np.ndarray
+
+
 class Rows(ABC):
     """Rows seen through a scaling. Every result is in the scaled space, in float64.
 
@@ -77,10 +85,8 @@ class Rows(ABC):
         """Labels: the nearest centre of each set, the first of equals."""
 
     @abstractmethod
-    def means(
-        self, weights: np.ndarray, codes: np.ndarray, n_codes: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """For each code, its rows' weight and their mean, which is exact if they are equal."""
+    def moments(self, weights: np.ndarray, codes: np.ndarray, n_codes: int) -> Moments:
+        """Equal rows have exactly that row for their mean, and no squares."""
 
     @abstractmethod
     def residual_sums(

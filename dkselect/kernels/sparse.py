@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse
 
 from dkselect.kernels.jit import kernel
-from dkselect.kernels.rows import Matrix, Rows, Scaling
+from dkselect.kernels.rows import Matrix, Moments, Rows, Scaling
 from dkselect.kernels.stack import Stack
 from dkselect.kernels.tiles import frozen
 
@@ -101,16 +101,13 @@ class SparseRows(Rows):
             squares[:, rows] = np.take_along_axis(self._squares(rows, stack).T, own, axis=0)
         return squares
 
-    def means(
-        self, weights: np.ndarray, codes: np.ndarray, n_codes: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        if not weights.any():
-            return np.zeros(n_codes), np.zeros((n_codes, self.values.shape[1]))
+    def moments(self, weights: np.ndarray, codes: np.ndarray, n_codes: int) -> Moments:
         members, weighted = np.zeros(n_codes, np.intp), np.flatnonzero(weights)
         members[codes[weighted]] = weighted
         anchors = Stack([self.dense(members)])
         mass, sums = self.residual_sums(weights, codes[None], anchors)
-        return mass, anchors.centers + sums / np.where(mass > 0, mass, 1)[:, None]
+        means = anchors.centers + sums / np.where(mass > 0, mass, 1)[:, None]
+        return Moments(mass, means, self.distance_sums(weights, codes[None], Stack([means]))[1])
 
     def residual_sums(
         self, weights: np.ndarray, labels: np.ndarray, stack: Stack

@@ -55,6 +55,7 @@ class CsvTable(Table):
         if both := [name for name in verbatim if name in numbers]:
             raise InputError(f"{both[0]} is both data.id and a number to use. Choose one role.")
         log.info("Parsing %s", self.name)
+        self.scratch.make_private_folder()
         copy = self.scratch / f"{uuid.uuid4().hex}.parquet"
         # An id is kept as text and as an integer, until the last row shows whether it is one.
         fields = dict.fromkeys(numbers, pa.float64())

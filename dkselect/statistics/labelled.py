@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dkselect.block import Block
+from dkselect.block import Block, rows_of
 from dkselect.blocks import Blocks
 from dkselect.errors import InputError
-from dkselect.kernels.rows import MAX_LABELS
+from dkselect.kernels.rows import MAX_LABELS, Moments
 from dkselect.kernels.stack import Stack
-from dkselect.statistics.clusters import Clusters, Distances, Residuals
+from dkselect.statistics.clusters import Clusters, Distances
 
 # A code that does not occur costs the room of a mean.
 _SPARE_CODES = 1024
@@ -39,34 +39,40 @@ def _factorize(labels: np.ndarray, place: str) -> tuple[np.ndarray, np.ndarray]:
 
 @dataclass(frozen=True)
 class Means:
-    """The labels that occur, with the weight and the mean of their rows."""
+    """The labels that occur, with the weight, the mean and the sum of squares of their rows."""
 
     place: str
     names: np.ndarray
     mass: np.ndarray
     means: np.ndarray
+    squares: np.ndarray
     n_rows: int
     n_dropped: int
 
     @classmethod
     def of(cls, block: Block, place: str) -> "Means":
+        counts, n_features = (len(block), block.gaps.n_dropped), block.values.shape[1]
         codes, names = _number(block, place)
-        mass, means = block.rows.means(block.weights, codes.astype(np.uint16), len(names))
+        if not len(block):
+            return cls(place, names, np.empty(0), np.empty((0, n_features)), np.empty(0), *counts)
+        mass, means, squares = block.rows.moments(
+            block.weights, codes.astype(np.uint16), len(names)
+        )
         used = mass > 0
-        return cls(place, names[used], mass[used], means[used], len(block), block.gaps.n_dropped)
+        return cls(place, names[used], mass[used], means[used], squares[used], *counts)
 
     @classmethod
     def merge(cls, parts: Sequence["Means"]) -> "Means":
         place = parts[0].place
-        codes, names = _factorize(np.concatenate([part.names for part in parts]), place)
-        mass, means = (
-            np.concatenate(x) for x in zip(*((p.mass, p.means) for p in parts), strict=True)
-        )
-        anchors = means[np.unique(codes, return_index=True)[1]]
-        sums = Residuals(np.bincount(codes, mass), np.zeros_like(anchors))
-        np.add.at(sums.sums, codes, mass[:, None] * (means - anchors[codes]))
+        by_label = zip(*((p.names, p.mass, p.means, p.squares) for p in parts), strict=True)
+        names, mass, means, squares = map(np.concatenate, by_label)
+        codes, names = _factorize(names, place)
+        found = Moments(mass, means, squares)
+        if len(codes):  # Each part's mean counts as a row.
+            found = rows_of(means).moments(mass, codes.astype(np.uint16), len(names))
+        squares = found.squares + np.bincount(codes, squares)
         counts = sum(p.n_rows for p in parts), sum(p.n_dropped for p in parts)
-        return cls(place, names, sums.mass, anchors + sums.shifts, *counts)
+        return cls(place, names, found.mass, found.means, squares, *counts)
 
 
 def given_labels(block: Block, names: np.ndarray) -> np.ndarray:
@@ -84,13 +90,15 @@ def _sum_distances(block: Block, names: Any, means: Stack) -> Distances | None:
     return Distances(*block.rows.distance_sums(block.weights, given_labels(block, names), means))
 
 
-def measure_labels(blocks: Blocks) -> tuple[Clusters, Means]:
-    """Two passes: one for the means, and one for the distances to them."""
+def measure_labels(blocks: Blocks, with_lengths: bool) -> tuple[Clusters, Means]:
+    """A pass for the means and the squares, and if need be one for the distances to the means."""
     found = blocks.reduce(Means.of, blocks.layout.name)
     if not 2 <= len(found.names) < found.mass.sum():
         raise InputError(
             f"Number of labels is {len(found.names)}, for {found.mass.sum():,.10g} rows. "
             "The indices need at least 2 labels, and fewer labels than rows."
         )
-    distances = blocks.reduce(_sum_distances, found.names, Stack([found.means]))
-    return Clusters(found.mass, found.means, distances), found
+    lengths = np.full(len(found.names), np.nan)
+    if with_lengths:
+        lengths = blocks.reduce(_sum_distances, found.names, Stack([found.means])).lengths
+    return Clusters(found.mass, found.means, Distances(lengths, found.squares)), found
