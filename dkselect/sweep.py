@@ -20,6 +20,7 @@ from dkselect.errors import InputError
 from dkselect.evidence.preview import preview
 from dkselect.evidence.references import measure_references
 from dkselect.evidence.separation import MOST_K, look
+from dkselect.fit.cells import FEW_ROWS
 from dkselect.fit.coreset import Sketch, draw_coreset
 from dkselect.fit.dask_ml import check_dask_ml, fit_with_dask_ml
 from dkselect.fit.lift import lift
@@ -27,7 +28,7 @@ from dkselect.fit.refine import Fits, converge, measure
 from dkselect.fit.row_span import RowSpan, is_worth_rotating
 from dkselect.fit.search import EXACT_POINTS, effort_for, search
 from dkselect.fit.sharing import share_centers
-from dkselect.fit.space import FEW_ROWS, Space
+from dkselect.fit.space import Space
 from dkselect.kernels.blas import one_blas_thread
 from dkselect.kernels.stack import Stack
 from dkselect.plan import Plan, batches
@@ -206,16 +207,20 @@ class Sweep:
                 if config.fit.method == "dask_ml":
                     fits = fit_with_dask_ml(self.blocks, profile, config.k, config.seed)
                 else:
-                    effort = effort_for(profile.n_rows * len(profile.mean))
-                    fits = search(self.runtime, space, config.k, self._key(_SEARCH), effort)
-                    fits = lift(self.runtime, coreset, space, self.blocks.scaling, fits)
-                    if profile.n_rows > EXACT_POINTS and not self.blocks.dataset.features.is_sparse:
-                        fits = share_centers(fits, profile.weight)
+                    fits = self._search(profile, coreset, space)
                 save(fits)
         with self._stage("refine"):
             if config.fit.method == "dask_ml":
                 return fits, measure(self.blocks, fits)
             return converge(self.blocks, fits, save)
+
+    def _search(self, profile: Profile, coreset: Held, space: Held) -> Fits:
+        effort = effort_for(profile.n_rows * len(profile.mean))
+        fits = search(self.runtime, space, self.config.k, self._key(_SEARCH), effort)
+        fits = lift(self.runtime, coreset, space, self.blocks.scaling, fits)
+        # Few rows keep their exact means, and the product of sparse rows gains nothing.
+        is_shared = profile.n_rows > EXACT_POINTS and not self.blocks.dataset.features.is_sparse
+        return share_centers(fits, profile.weight) if is_shared else fits
 
     def _evidence(
         self, profile: Profile, coreset: Held, fits: Fits, clusters: dict[int, Clusters]

@@ -93,3 +93,25 @@ def test_labels_may_reach_the_end_of_their_type(dtype):
     names = np.array([0, 5, np.iinfo(dtype).max], dtype)
     expected = sklearn.metrics.davies_bouldin_score(rows, labels)
     assert metrics.davies_bouldin_score(rows, names[labels]) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("weight", [1, 1e-12])
+def test_calinski_harabasz_reads_once_and_keeps_its_digits_after_a_far_first_row(weight):
+    rows, labels = make_blobs(200_000, centers=3, random_state=0)
+    rows[0], weights, reads = 1e7, np.r_[weight, np.ones(199_999)], []
+    means = np.array([np.average(rows[labels == c], 0, weights[labels == c]) for c in range(3)])
+    within = weights @ ((rows - means[labels]) ** 2).sum(axis=1)
+    between = weights @ ((means[labels] - np.average(rows, 0, weights)) ** 2).sum(axis=1)
+    lazy = da.from_array(rows).map_blocks(lambda x: reads.append(x) or x, meta=rows[:0])
+    found = metrics.calinski_harabasz_score(lazy, labels, sample_weight=weights)
+    assert found == pytest.approx(between / 2 / within * (weights.sum() - 3), 1e-9)
+    assert len(reads) == 1
+
+
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+@pytest.mark.parametrize("function", FUNCTIONS[:2])
+def test_whole_blocks_may_be_missing_or_weightless(function, form):
+    rows, labels = make_blobs(40_000, 30, random_state=0)
+    expected = function(rows[30_000:], labels[30_000:])
+    rows[:20_000], weights = np.nan, np.arange(40_000) >= 30_000
+    assert function(form(rows), labels, sample_weight=weights) == pytest.approx(expected, 1e-9)

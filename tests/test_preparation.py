@@ -1,5 +1,6 @@
 """Missing values and scaling."""
 
+import dask.array as da
 import numpy as np
 import pytest
 from oracles import assert_exact, blobs
@@ -54,3 +55,20 @@ def test_unit_norm():
     directions = rows[1:] / np.linalg.norm(rows[1:], axis=1, keepdims=True)
     assert_exact(selection, directions, lambda k: selection.predict(rows * 3, k)[1:])
     assert (selection.n_dropped, selection.predict(rows)[0]) == (1, -1)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i1", "u2", "i2", ">i2", "f2"])
+@pytest.mark.parametrize("order", "CF")
+def test_small_types_give_the_bits_of_their_floats(dtype, order):
+    rows = np.abs(blobs(5000, 70) * 5).astype(dtype, order)
+    found, expected = (select_k(x, "2..6", scale="standard") for x in (rows, rows.astype("f4")))
+    assert found.table.equals(expected.table)
+
+
+def test_only_some_chunks_of_integers_may_have_a_mask():
+    rows = np.abs(blobs(40_000, 30) * 5).astype("u1")
+    mask = np.zeros(rows.shape, bool)
+    mask[-7:] = True
+    masked = da.from_array(np.ma.array(rows, mask=mask), (10_000, -1))
+    mixed = masked.map_blocks(lambda x: x if x.mask.any() else x.data)
+    assert select_k(mixed).table.equals(select_k(masked).table)

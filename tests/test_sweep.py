@@ -1,5 +1,8 @@
 """The promises about fits and scores."""
 
+import gc
+import threading
+
 import dask
 import dask.array as da
 import numpy as np
@@ -250,3 +253,24 @@ def test_on_small_data_order_and_repeats_change_no_fit():
     rows, weights = rng.random((300, 5)), rng.integers(0, 4, 300)
     repeated = rng.permutation(np.repeat(rows, weights, axis=0))
     assert_same(select_k(rows, sample_weight=weights), select_k(repeated))
+
+
+def test_nearby_k_share_centres_that_stay_near_their_means():
+    rows = blobs(100_000, 5, 12, spread=1.5)
+    selection = select_k(rows, "2..16")
+    centers = np.concatenate([selection.centers(k) for k in range(2, 17)])
+    assert len(np.unique(centers, axis=0)) < 0.7 * len(centers)
+    for k, inertia in selection.table["inertia"].items():
+        squares = ((rows - selection.centers(k)[selection.predict(rows, k)]) ** 2).sum()
+        assert inertia <= squares <= 1.0011 * inertia
+
+
+def test_runs_leave_no_threads_behind(wait_for):
+    gc.disable()
+    try:
+        before = threading.active_count()
+        for _ in range(3):
+            select_k(blobs(40_000, 10))
+        wait_for(lambda: threading.active_count() <= before, 10)
+    finally:
+        gc.enable()

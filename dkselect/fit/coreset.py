@@ -39,7 +39,7 @@ class Sketch:
     ) -> "Sketch":
         rows, weights = pilot.rows(scaling), pilot.weights
         k, total = min(max(k, 8), _MOST_CENTERS), float(weights.sum())
-        projection = Projection.for_clusters(rows, weights, k, rng, 1, each)
+        projection = Projection.for_clusters(rows, weights, k, rng, each, n_rounds=1)
         points = Points.of_rows(projection.rows, weights, np.arange(len(weights)))
         rough = lloyd(points, seed(points, k, rng), math.inf)
         found = rough.centers[:, : points.n_features]

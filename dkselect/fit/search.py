@@ -65,7 +65,7 @@ def _polish(space: Space, start: Solution) -> Found:
 
 def search_run(space: Space, ks: Sequence[int], key: Sequence[int], effort: float) -> list[Found]:
     rng = np.random.default_rng([*key, ks[0]])
-    cells, unseen = space.cells, space.off_subspace + space.within_cells
+    cells, unseen = space.cells.means, space.off_subspace + space.cells.inertia
     best, found = None, []
     for k in ks:
         start = grow(cells, best, k - len(best.centers), rng) if best else seed(cells, k, rng)

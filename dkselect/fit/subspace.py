@@ -43,8 +43,8 @@ class Subspace:
         weights: np.ndarray,
         rank: int,
         rng: np.random.Generator,
-        n_rounds: int = _ROUNDS,
         each: Each = in_turn,
+        n_rounds: int = _ROUNDS,
     ) -> "Subspace":
         """By randomised block Krylov iteration (Musco and Musco, 2015)."""
         n_features = rows.values.shape[1]
@@ -122,13 +122,13 @@ class Projection:
         weights: np.ndarray,
         k: int,
         rng: np.random.Generator,
-        n_rounds: int = _ROUNDS,
         each: Each = in_turn,
+        n_rounds: int = _ROUNDS,
     ) -> "Projection":
         rank = rank_for(k, *rows.values.shape)
         if rank is None:
             return cls(rows)
-        subspace = Subspace.principal(rows, weights, rank, rng, n_rounds, each)
+        subspace = Subspace.principal(rows, weights, rank, rng, each, n_rounds)
         return cls.onto(subspace, rows, weights, each)
 
 

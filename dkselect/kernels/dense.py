@@ -22,8 +22,9 @@ from dkselect.kernels.tiles import (
 )
 
 _MOST_PATTERNS = 2**14
-_MOST_CANCELLED = 100
-_WIDE = 256  # features
+_PATTERN_VALUES = 2**21  # in their means
+_MOST_CANCELLED = 100  # times the squares that are left
+_WIDE = 256  # features, from which on rows repay their sorting
 _CACHE_BYTES = 2**19
 
 
@@ -31,7 +32,6 @@ class DenseRows(Rows):
     def __init__(self, values: np.ndarray, scaling: Scaling) -> None:
         self.values, self._scaling = values, scaling
         self.n_features = values.shape[1]
-        self._tile_rows = 64 if self.n_features <= 32 else SINGLES  # within the first-level cache
         self._rows = Dense(
             frozen(values).reshape(-1).view(np.uint8),
             KINDS.index(values.dtype),
@@ -45,6 +45,10 @@ class DenseRows(Rows):
 
     def __reduce__(self) -> tuple[object, ...]:
         return DenseRows, (self.values, self._scaling)
+
+    def _new_tile(self) -> np.ndarray:
+        """One that stays within the first-level cache."""
+        return new_tile(64 if self.n_features <= 32 else SINGLES, self.n_features)
 
     def scaled(self, which: slice | np.ndarray) -> np.ndarray:
         numbers = np.arange(*which.indices(len(self))) if isinstance(which, slice) else which
@@ -74,24 +78,22 @@ class DenseRows(Rows):
         self, weights: np.ndarray, codes: np.ndarray, n_codes: int
     ) -> tuple[Moments, float]:
         means, sums = (new_tile(n_codes, self.n_features)[:n_codes] for _ in range(2))
-        moments, tile = (
-            Moments(np.zeros(n_codes), means, np.zeros(n_codes)),
-            new_tile(self._tile_rows, self.n_features),
-        )
-        arguments = frozen(weights), frozen(codes), tile, sums, moments
+        moments = Moments(np.zeros(n_codes), means, np.zeros(n_codes))
+        arguments = frozen(weights), frozen(codes), self._new_tile(), sums, moments
         return moments, residuals.find_moments(self._rows, *arguments)
 
     def residual_sums(
         self, weights: np.ndarray, labels: np.ndarray, stack: Stack
     ) -> tuple[np.ndarray, np.ndarray]:
         """Rows with one pattern of labels are summed once, and count as one row in each set."""
-        rows, most = self, min(len(self) // 3, _MOST_PATTERNS)
+        rows, most = self, min(len(self) // 3, _MOST_PATTERNS, _PATTERN_VALUES // self.n_features)
         if len(stack) > 2 and (patterns := find_patterns(labels, np.diff(stack.bounds), most)):
             codes, labels = patterns
             (weights, means, _), _ = self._padded_moments(weights, codes, labels.shape[1])
             rows = DenseRows(means, Scaling.plain(means.shape[1]))
         mass, sums = np.zeros(len(stack.centers)), aligned_zeros(stack.strips.shape)
-        room = residuals.Room.of(64 if self.n_features <= 64 else 128, self.n_features, len(stack))
+        tile = new_tile(64 if self.n_features <= 64 else 128, self.n_features)
+        room = residuals.Room.of(tile, len(stack))
         arguments = frozen(weights), frozen(labels), stack.strips, stack.bounds, room
         residuals.add_residuals(rows._rows, *arguments, mass, sums)
         by_center = sums.reshape(len(sums), -1, DOUBLES).swapaxes(0, 1).reshape(len(mass), -1)
@@ -105,18 +107,17 @@ class DenseRows(Rows):
             order = np.lexsort(labels[::3])  # Neighbours then find their centres in the cache.
             rows = DenseRows(self.values.take(order, axis=0), self._scaling)
             weights, labels = weights[order], labels[:, order]
-        arguments = frozen(weights), frozen(labels), stack.padded, stack.bounds, self._room(stack)
+        room = residuals.Room.of(self._new_tile(), len(stack))
+        arguments = frozen(weights), frozen(labels), stack.padded, stack.bounds, room
         residuals.add_distances(rows._rows, *arguments, sums)
         return sums[::2].copy(), sums[1::2].copy()
 
     def squared_distances(self, labels: np.ndarray, stack: Stack) -> np.ndarray:
         squares = np.empty((len(stack), round_up(len(self), SINGLES)))
-        arguments = frozen(labels), stack.padded, stack.bounds, self._room(stack)
+        room = residuals.Room.of(self._new_tile(), len(stack))
+        arguments = frozen(labels), stack.padded, stack.bounds, room
         residuals.measure_rows(self._rows, *arguments, squares)
         return squares[:, : len(self)]
-
-    def _room(self, stack: Stack) -> residuals.Room:
-        return residuals.Room.of(self._tile_rows, self.n_features, len(stack))
 
     def directions(self, some: slice, origin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         start, stop, _ = some.indices(len(self))
@@ -129,7 +130,7 @@ class DenseRows(Rows):
     def feature_moments(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         anchor = new_tile(1, self.n_features)[:1]
         fill_tile(self._rows, int(weights.argmax()), anchor)
-        sums, tile = new_tile(2, self.n_features), new_tile(self._tile_rows, self.n_features)
+        sums, tile = new_tile(2, self.n_features), self._new_tile()
         residuals.add_moments(self._rows, frozen(weights), anchor, tile, sums)
         first, second = sums[:2, : self.n_features]
         shift = first / weights.sum()

@@ -183,7 +183,8 @@ def lloyd(points: Points, start: Solution, least_gain: float) -> Solution:
     """
     state, n_points = _new_state(start.centers, start.mass, start.labels), len(points.weights)
     k, n_parts = len(start.centers), min(n_points // _PART + 1, _MOST_PARTS)
-    product, n_panels = new_product(k, start.centers.shape[1], k), len(points.panels) // n_parts + 2
+    product = new_product(k, start.centers.shape[1], k)
+    n_panels = len(points.panels) // n_parts + 2  # of a part, and one to read ahead into
     scratch = _Scratch(
         np.empty(len(start.labels), np.uint16),
         np.empty((n_panels, 2), np.int64),

@@ -33,8 +33,7 @@ _SHORT = 4  # likewise for the last few: fewer sums would wait on one another
 _RUN = 64  # features summed in one run: short runs keep the error bound small on wide data
 _ROUNDOFF = 2.0**-24
 _UNDERFLOW = 1e-30
-_OVERFLOW = 1e30
-_TOP = np.uint64(0)
+_OVERFLOW = 1e30  # A row with a larger square counts as infinite, and so is always settled.
 
 
 def probes(n_points: int) -> np.ndarray:
@@ -261,6 +260,7 @@ def label_rows(
         fill_tile(rows, first, tile)
         fill_panels(tile, frame, panels)
         multiply(panel, product, None, len(product.norms) - GROUP)
+        at = np.uint64(first)
         for s in range(len(labels)):
             among = Candidates(bounds[s], bounds[np.uint64(s + 1)], slots, None)
-            label_panel(tile, _TOP, panel, centers, among, product, labels[s], np.uint64(first))
+            label_panel(tile, np.uint64(0), panel, centers, among, product, labels[s], at)

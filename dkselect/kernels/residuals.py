@@ -18,7 +18,6 @@ from dkselect.kernels.tiles import (
     four_from,
     measure_columns,
     measure_four,
-    new_tile,
     squared_distance,
 )
 
@@ -32,9 +31,9 @@ class Room(NamedTuple):
     weights: np.ndarray
 
     @classmethod
-    def of(cls, n_rows: int, n_features: int, n_sets: int) -> "Room":
-        targets = np.zeros((n_sets, n_rows), np.uint32)
-        return cls(new_tile(n_rows, n_features), targets, np.zeros(targets.shape), np.zeros(n_rows))
+    def of(cls, tile: np.ndarray, n_sets: int) -> "Room":
+        shape = n_sets, len(tile)
+        return cls(tile, np.zeros(shape, np.uint32), np.zeros(shape), np.zeros(len(tile)))
 
 
 @kernel

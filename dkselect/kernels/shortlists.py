@@ -30,11 +30,10 @@ def label_by_all(
     points: Points, p: Any, centers: np.ndarray, product: Product, labels: np.ndarray
 ) -> None:
     """Label the points of panel `p`."""
-    panel, first, k = points.panels[p], p * np.uint64(SINGLES), len(centers)
-    multiply(panel, product, None, k)
-    label_panel(
-        points.tile, first, panel, centers, Candidates(0, k, None, None), product, labels, first
-    )
+    panel, first = points.panels[p], p * np.uint64(SINGLES)
+    among = Candidates(0, len(centers), None, None)
+    multiply(panel, product, None, among.stop)
+    label_panel(points.tile, first, panel, centers, among, product, labels, first)
 
 
 @step
@@ -47,11 +46,9 @@ def label_by_shortlist(
     labels: np.ndarray,
 ) -> None:
     panel, first = points.panels[p], p * np.uint64(SINGLES)
-    size, which = np.int64(shortlist[0]), shortlist[1:]
-    multiply(panel, product, which, size)
-    label_panel(
-        points.tile, first, panel, centers, Candidates(0, size, None, which), product, labels, first
-    )
+    among = Candidates(0, np.int64(shortlist[0]), None, shortlist[1:])
+    multiply(panel, product, among.centers, among.stop)
+    label_panel(points.tile, first, panel, centers, among, product, labels, first)
 
 
 @subroutine

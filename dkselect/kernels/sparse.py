@@ -85,7 +85,7 @@ class SparseRows(Rows):
         return squares
 
     def _tiles(self, stack: Stack) -> list[slice]:
-        size = _TILE // len(stack.centers) + 1
+        size = _TILE // max(len(stack.centers), 1) + 1
         return [slice(start, start + size) for start in range(0, len(self), size)]
 
     def nearest(self, stack: Stack) -> np.ndarray:

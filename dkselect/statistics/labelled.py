@@ -10,7 +10,7 @@ import pandas as pd
 from dkselect.block import Block, rows_of
 from dkselect.blocks import Blocks
 from dkselect.errors import InputError
-from dkselect.kernels.rows import MAX_LABELS, Moments
+from dkselect.kernels.rows import MAX_LABELS
 from dkselect.kernels.stack import Stack
 from dkselect.statistics.clusters import Clusters, Distances
 
@@ -24,7 +24,7 @@ def _number(block: Block, place: str) -> tuple[np.ndarray, np.ndarray]:
     labels = block.given_labels
     most = min(_SPARE_VALUES // block.values.shape[1], _SPARE_CODES)
     if labels.dtype.kind in "iu" and len(labels) and 0 <= labels.min() <= labels.max() < most:
-        return labels, np.arange(int(labels.max()) + 1).astype(labels.dtype)  # codes already
+        return labels.astype(np.uint16), np.arange(int(labels.max()) + 1).astype(labels.dtype)
     return _factorize(labels, place)
 
 
@@ -34,7 +34,7 @@ def _factorize(labels: np.ndarray, place: str) -> tuple[np.ndarray, np.ndarray]:
     codes, names = pd.factorize(hashable, use_na_sentinel=False)
     if len(names) > MAX_LABELS:
         raise InputError(f"{place} has over {MAX_LABELS:,} distinct labels. Check the labels.")
-    return codes, names
+    return codes.astype(np.uint16), names
 
 
 @dataclass(frozen=True)
@@ -51,13 +51,9 @@ class Means:
 
     @classmethod
     def of(cls, block: Block, place: str) -> "Means":
-        counts, n_features = (len(block), block.gaps.n_dropped), block.values.shape[1]
         codes, names = _number(block, place)
-        if not len(block):
-            return cls(place, names, np.empty(0), np.empty((0, n_features)), np.empty(0), *counts)
-        mass, means, squares = block.rows.moments(
-            block.weights, codes.astype(np.uint16), len(names)
-        )
+        mass, means, squares = block.rows.moments(block.weights, codes, len(names))
+        counts = len(block), block.gaps.n_dropped
         used = mass > 0
         return cls(place, names[used], mass[used], means[used], squares[used], *counts)
 
@@ -67,9 +63,7 @@ class Means:
         by_label = zip(*((p.names, p.mass, p.means, p.squares) for p in parts), strict=True)
         names, mass, means, squares = map(np.concatenate, by_label)
         codes, names = _factorize(names, place)
-        found = Moments(mass, means, squares)
-        if len(codes):  # Each part's mean counts as a row.
-            found = rows_of(means).moments(mass, codes.astype(np.uint16), len(names))
+        found = rows_of(means).moments(mass, codes, len(names))  # Each part's mean is a row.
         squares = found.squares + np.bincount(codes, squares)
         counts = sum(p.n_rows for p in parts), sum(p.n_dropped for p in parts)
         return cls(place, names, found.mass, found.means, squares, *counts)
@@ -80,7 +74,7 @@ def given_labels(block: Block, names: np.ndarray) -> np.ndarray:
     codes, own = _number(block, "")
     indices = _factorize(np.concatenate([names, own]), "")[0][len(names) :]
     if np.array_equal(indices, np.arange(len(own))) and len(own) <= len(names):
-        return codes.astype(np.uint16)[None]
+        return codes[None]
     return np.where(indices < len(names), indices, 0).astype(np.uint16).take(codes)[None]
 
 

@@ -13,7 +13,26 @@ from dkselect.block import rows_of
 from dkselect.kernels import jit
 from dkselect.kernels.blas import one_blas_thread
 from dkselect.kernels.lottery import uniform_at
+from dkselect.kernels.patterns import find_patterns
 from dkselect.kernels.stack import Stack
+from dkselect.kernels.stored import KINDS
+
+
+def assert_sums(rows, values, weights, sets, scale=1):
+    stack = Stack(sets)
+    labels = rows.nearest(stack)
+    found = (
+        *rows.residual_sums(weights, labels, stack),
+        *rows.distance_sums(weights, labels, stack),
+    )
+    for centers, own, *sums in zip(sets, labels, *map(stack.split, found), strict=True):
+        np.testing.assert_array_equal(own, nearest(values, centers))
+        members = (own == np.arange(len(centers))[:, None]) * weights
+        residuals = values - centers[own]
+        lengths = np.linalg.norm(residuals, axis=1)
+        np.testing.assert_allclose(sums[0], members.sum(axis=1))
+        np.testing.assert_allclose(sums[1], members @ residuals, atol=1e-12 * scale)
+        np.testing.assert_allclose(sums[2:], [members @ lengths, members @ lengths**2])
 
 
 @given(
@@ -29,21 +48,8 @@ def test_labels_and_sums_equal_their_definitions(n_rows, n_features, ks, scale, 
         rng.normal(size=(n_rows, n_features)) * (rng.random((n_rows, n_features)) < 0.6) * scale
     )
     sets, weights = [rng.normal(size=(k, n_features)) * scale for k in ks], rng.random(n_rows)
-    rows, stack = rows_of(scipy.sparse.csr_array(values) if is_sparse else values), Stack(sets)
-
-    labels = rows.nearest(stack)
-    found = (
-        *rows.residual_sums(weights, labels, stack),
-        *rows.distance_sums(weights, labels, stack),
-    )
-    for centers, own, *sums in zip(sets, labels, *map(stack.split, found), strict=True):
-        np.testing.assert_array_equal(own, nearest(values, centers))
-        members = (own == np.arange(len(centers))[:, None]) * weights
-        residuals = values - centers[own]
-        lengths = np.linalg.norm(residuals, axis=1)
-        np.testing.assert_allclose(sums[0], members.sum(axis=1))
-        np.testing.assert_allclose(sums[1], members @ residuals, atol=1e-12 * scale)
-        np.testing.assert_allclose(sums[2:], [members @ lengths, members @ lengths**2])
+    rows = rows_of(scipy.sparse.csr_array(values) if is_sparse else values)
+    assert_sums(rows, values, weights, sets, scale)
     np.testing.assert_allclose(rows.distances(sets[0]), cdist(values, sets[0]))
 
 
@@ -57,6 +63,50 @@ def test_labels_are_exact_for_tight_clusters_far_from_the_rest(n_features, far):
     np.testing.assert_array_equal(
         rows_of(values).nearest(Stack([centers]))[0], nearest(values, centers)
     )
+
+
+@pytest.mark.parametrize("k", [2, 33, 256, 257, 5000])
+def test_labels_are_exact_where_two_centres_nearly_tie(k):
+    rng = np.random.default_rng(k)
+    centers = rng.normal(size=(k, 3))
+    second = cdist(centers[:200], centers).argsort(axis=1)[:, 1]
+    shares = 0.5 + rng.choice([-1, 1], (40, 1, 1)) * np.logspace(-12, -1, 40)[:, None, None]
+    values = (shares * centers[:200] + (1 - shares) * centers[second]).reshape(-1, 3)
+    labels = rows_of(values).nearest(Stack([centers]))[0]
+    np.testing.assert_array_equal(labels, cdist(values, centers).argmin(axis=1))
+
+
+@pytest.mark.parametrize("far", np.logspace(14, 21, 15))
+def test_labels_are_exact_at_the_end_of_float32s_range(far):
+    centers = np.r_[np.linspace(0, 1, 62), 0.5, far][:, None]  # The frame sees only the near ones.
+    values = far * np.linspace(0.6, 2, 50)[:, None]
+    labels = rows_of(values).nearest(Stack([centers]))[0]
+    np.testing.assert_array_equal(labels, nearest(values, centers))
+
+
+@pytest.mark.parametrize("n_sets", [3, 40])  # The labels of forty do not fit into one key.
+@pytest.mark.parametrize("n_features", [3, 300])
+def test_sets_that_share_centres_and_rows_that_share_labels(n_sets, n_features):
+    rng = np.random.default_rng(0)
+    homes = rng.normal(size=(30, n_features))
+    values = homes[rng.integers(30, size=1001)] + rng.normal(size=(1001, n_features)) * 1e-3
+    sets = [rng.permutation(homes)[: rng.integers(9, 30)] for _ in range(n_sets)]
+    weights, stack = rng.integers(3, size=1001).astype(float), Stack(sets)
+    assert len(set(stack.slots)) < len(stack.centers)
+    labels = rows_of(values).nearest(stack)
+    patterns = find_patterns(labels, np.diff(stack.bounds), 333)
+    assert patterns.labels.shape[1] == np.unique(labels, axis=1).shape[1]
+    assert find_patterns(labels, np.diff(stack.bounds), patterns.labels.shape[1] - 1) is None
+    assert_sums(rows_of(values), values, weights, sets)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("n_features", [1, 3, 8, 13])
+def test_every_stored_number_is_read_exactly(kind, n_features):
+    numbers = np.random.default_rng(0).permutation(2**16).astype("u2").view(kind)
+    numbers = numbers[np.isfinite(numbers)]
+    values = numbers[: len(numbers) // n_features * n_features].reshape(-1, n_features)
+    np.testing.assert_array_equal(rows_of(values).dense(slice(None)), values.astype("f8"))
 
 
 def test_a_tie_goes_to_the_first_centre():

@@ -165,3 +165,13 @@ def test_the_first_row_of_a_sorted_file_without_a_header_is_data():
     rows = np.repeat([[0, 50], [500, 900]], 300, axis=0) + np.random.default_rng(0).random((600, 2))
     np.savetxt("t.csv", rows, delimiter=",")
     assert select_k("t.csv", [2]).n_rows == 600
+
+
+def test_the_copy_of_a_csv_file_is_private_and_is_removed(tmp_path, monkeypatch, on_log):
+    shared, modes = tmp_path / "shared", []
+    shared.mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(shared))
+    np.savetxt("rows.csv", np.random.default_rng(0).random((50, 2)), delimiter=",")
+    on_log("Sampling", lambda: modes.extend(x.stat().st_mode & 0o777 for x in shared.iterdir()))
+    select_k("rows.csv")
+    assert (modes, list(shared.iterdir())) == ([0o700], [])
