@@ -24,7 +24,7 @@ class Scaling:
     unit_norm: bool = False
 
     @classmethod
-    @lru_cache(16)
+    @lru_cache(4)
     def plain(cls, n_features: int, unit_norm: bool = False) -> "Scaling":
         return cls(frozen(np.zeros(n_features)), frozen(np.ones(n_features)), unit_norm)
 
