@@ -108,6 +108,15 @@ def test_a_distant_row_of_little_weight_gets_its_own_cluster():
     assert select_k(rows, [4], sample_weight=weights).table["smallest_cluster"][4] == 1
 
 
+@pytest.mark.parametrize("giant", [1e7, 1e12, 9.97e36])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_giant_in_wide_data_costs_the_other_rows_nothing(giant, seed):
+    rng = np.random.default_rng(seed)
+    rows = rng.normal(size=(8, 100))[rng.integers(8, size=9000)] * 3 + rng.normal(size=(9000, 100))
+    rows[5] = giant
+    assert select_k(rows, "2..11").table["inertia"][9] < 1.01 * rows.size
+
+
 def test_nearly_all_rows_may_be_missing():
     rows = np.full((400_000, 3), np.nan)
     rows[::100] = blobs(4000, 3, 5, spread=0.2)
@@ -190,6 +199,13 @@ def test_a_fit_that_ends_worse_than_a_smaller_one_or_loses_a_cluster_is_repaired
     blocks = blocks_here(open_dataset(rows, Data(), None), Data(), list(fits))
     _, clusters = refine.converge(blocks, fits, lambda fits: None)
     assert [each.inertia for each in clusters.values()] == [247.5, 185, 122.5]
+
+
+def test_an_overestimated_inertia_does_not_stop_a_fit_early():
+    rows = np.arange(100.0)[:, None]
+    blocks = blocks_here(open_dataset(rows, Data(), None), Data(), [2])
+    _, clusters = refine.converge(blocks, {2: refine.Fit(rows[:2], 1e20)}, lambda fits: None)
+    assert clusters[2].mass.min() >= 48
 
 
 def test_warnings(monkeypatch):

@@ -38,9 +38,8 @@ def lift(runtime: Runtime, coreset: Held, space: Held, scaling: Scaling, fits: F
     n_features = len(scaling.offset)
     if all(fit.centers.shape[1] == n_features for fit in fits.values()):
         return fits
-    groups = [
-        x.tolist() for ks in batches(list(fits), n_features) for x in np.array_split(ks, _TASKS)
-    ]
-    calls = [(coreset, space, scaling, {k: fits[k].centers for k in ks}) for ks in groups if ks]
+    groups = [x for ks in batches(list(fits), n_features) for x in np.array_split(ks, _TASKS)]
+    found = [{k: fits[k].centers for k in group.tolist()} for group in groups if len(group)]
+    calls = [(coreset, space, scaling, each) for each in found]
     lifted = {k: x for part in runtime.fan_out(_lift, calls) for k, x in part.items()}
     return {k: replace(fit, centers=lifted[k]) for k, fit in fits.items()}

@@ -142,19 +142,32 @@ def measure(blocks: Blocks, fits: Mapping[int, Fit]) -> dict[int, Clusters]:
 def converge(
     blocks: Blocks, fits: Fits, after_pass: Callable[[Fits], None]
 ) -> tuple[Fits, dict[int, Clusters]]:
-    """Refine and measure. A k that ends worse than a smaller one starts again from that one."""
+    """Refine and measure, and again for each k that the measurements fault."""
     clusters: dict[int, Clusters] = {}
-    for _ in range(len(fits)):
+    for rounds_left in reversed(range(len(fits) + 1)):
         fits = refine(blocks, fits, after_pass)
         clusters |= measure(blocks, {k: fit for k, fit in fits.items() if k not in clusters})
-        best, restarts = None, {}
-        for k in fits:
-            if best and clusters[k].inertia > best.inertia:
-                restarts[k] = Fit(best.means, best.inertia)
-            else:
-                best = clusters[k]
-        if not restarts:
+        if not (rounds_left and (restarts := _restarts(fits, clusters))):
             break
         fits = fits | restarts
         clusters = {k: each for k, each in clusters.items() if k not in restarts}
     return fits, {k: clusters[k] for k in fits}
+
+
+def _restarts(fits: Fits, clusters: Mapping[int, Clusters]) -> Fits:
+    """A k that ends worse than a smaller one starts from that one.
+
+    One that stopped only because its inertia was much overestimated goes on.
+    """
+    best, restarts = None, {}
+    for k, fit in fits.items():
+        found = clusters[k]
+        if best and found.inertia > best.inertia:
+            restarts[k] = Fit(best.means, best.inertia)
+            continue
+        best = found
+        if 0 < 2 * found.inertia < fit.inertia:
+            gain = found.mass @ np.square(found.means - fit.centers).sum(axis=1)
+            if gain > _TOLERANCE * found.inertia:
+                restarts[k] = Fit(found.means, found.inertia, fit.n_iter)
+    return restarts

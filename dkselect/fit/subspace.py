@@ -19,6 +19,7 @@ _ROUNDS = 4
 _BLOCK = 0.5  # of the rank, in each round of the iteration
 _FEW_VALUES = 2**14  # too few for a projection to save time
 _ROUNDOFF = 1e-6  # of a coordinate in float32, as a share of its row's distance from the origin
+_AXIS_ERROR = 1e-8  # squared
 _TILE = 2**17  # values projected at a time
 _ENERGY = 1e5  # of a weighted row, in that of a short one: beyond it, rows are cut back
 
@@ -112,8 +113,10 @@ class Projection:
 
         with one_blas_thread():
             each(project, _parts(rows))
-            lost = weights @ (lengths**2 - np.vecdot(coordinates, coordinates))
-        return cls(rows_of(coordinates), subspace, max(float(lost), 0.0))
+            unseen = lengths**2 - np.vecdot(coordinates, coordinates)
+            # What is left of a far row is the error of its axis, and would swamp all that is real.
+            lost = weights @ np.where(unseen > _AXIS_ERROR * lengths**2, unseen, 0)
+        return cls(rows_of(coordinates), subspace, float(lost))
 
     @classmethod
     def for_clusters(

@@ -15,7 +15,7 @@ def _are_finite(values: np.ndarray) -> bool:
 
 
 def are_finite(values: np.ndarray) -> bool:
-    if values.dtype == np.float16:  # By their bits: those of either sign that are not lie on top.
+    if values.dtype == np.float16:  # Of either sign, infinity and NaN have the highest bits.
         signed, unsigned = values.view(np.int16), values.view(np.uint16)
         return bool(signed.max(initial=0) < 0x7C00 and unsigned.max(initial=0) < 0xFC00)
     return values.dtype.kind != "f" or _are_finite(frozen(values).reshape(-1))

@@ -98,7 +98,8 @@ def _move_points(points: Points, scratch: _Scratch, count: int, state: _State) -
     """Return what the moves save."""
     tile, centers, sums, saved = points.tile, state.centers, state.sums, full(0.0)
     for m in range(count):
-        i, later = scratch.moves[m], scratch.moves[np.uint64(m + _AHEAD)]
+        i = scratch.moves[m]
+        later = scratch.moves[np.uint64(m + _AHEAD)]  # Past the end it is anything, to no harm.
         old, new, weight = state.labels[i], scratch.labels[i], points.weights[i]
         state.labels[i] = new
         state.mass[old] -= weight
@@ -155,7 +156,7 @@ def _new_state(centers: np.ndarray, mass: np.ndarray, labels: np.ndarray) -> _St
 
 @routine
 def assign(points: Points, centers: np.ndarray, first: Any, stop: Any) -> Solution:
-    """One step from any centres, for the points from `first` to `stop`."""
+    """One step from any centres, for the points from `first` to `stop`; only those get labels."""
     k, tile = len(centers), points.tile
     state = _new_state(centers, np.zeros(k), np.empty(0, np.uint16))
     labels, product = np.empty(len(tile), np.uint16), new_product(k, centers.shape[1], k)

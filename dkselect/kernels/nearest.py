@@ -73,7 +73,7 @@ class Product(NamedTuple):
 class Candidates(NamedTuple):
     """Those that compete for a panel's rows: the entries from `start` to `stop` of two tables.
 
-    A table that is None counts from 0, which the compiler then knows.
+    A table that is None counts from 0, which the compiler then knows. With `centers`, `start` is 0.
     """
 
     start: Any

@@ -61,7 +61,7 @@ def aligned_zeros(shape: tuple[int, ...]) -> np.ndarray:
 
 
 def new_tile(n_rows: int, n_features: int, n_filled: int = 0) -> np.ndarray:
-    """Zeros, but for the first rows if `fill_tile` is about to fill them."""
+    """Zeros, but for the first `n_filled` rows, which the caller has to write whole."""
     tile = aligned((round_up(n_rows, SINGLES), round_up(n_features, DOUBLES)))
     tile[n_filled:] = 0
     return tile

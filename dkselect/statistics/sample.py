@@ -122,7 +122,8 @@ def _gather(parts: Sequence[Matrix], picks: Sequence[np.ndarray]) -> Matrix:
         import scipy.sparse
 
         return scipy.sparse.vstack([x[i] for x, i in zip(parts, picks, strict=True)], format="csr")
-    dtype = np.result_type(*(part.dtype for part in parts))  # Only some chunks may have a mask.
+    # A chunk of small integers that has a mask is held as floats, beside others that are not.
+    dtype = np.result_type(*(part.dtype for part in parts))
     rows, start = np.empty((sum(map(len, picks)), *parts[0].shape[1:]), dtype), 0
     for part, which in zip(parts, picks, strict=True):
         out = rows[start : start + len(which)]
