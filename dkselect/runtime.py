@@ -1,5 +1,7 @@
 """Where tasks run: on this process's threads, or on the workers of a Dask client."""
 
+import os
+import threading
 import time
 import uuid
 import warnings
@@ -8,6 +10,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, TypeAlias, TypeVar
 
 import dask
@@ -79,12 +82,21 @@ class Runtime(ABC):
         return self._calls(function, [args])[0]
 
 
+@lru_cache(8)
+def _pool(threads: int, process: int, caller: int) -> ThreadPoolExecutor:
+    """Threads are kept for the next run, since new ones would page in heaps of their own.
+
+    A forked child has none of them, and a task that calls dkselect must not wait on its own pool.
+    """
+    return ThreadPoolExecutor(threads, "dkselect")
+
+
 class Threads(Runtime):
     """Dask's threaded scheduler, which opens no port."""
 
     def __init__(self, capacity: Capacity) -> None:
         self._capacity, self.threads = capacity, capacity.threads
-        self._pool = ThreadPoolExecutor(self.threads, "dkselect")
+        self._pool = _pool(self.threads, os.getpid(), threading.get_ident())
         reuse_freed_memory()
 
     @property

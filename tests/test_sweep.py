@@ -1,6 +1,5 @@
 """The promises about fits and scores."""
 
-import gc
 import threading
 
 import dask
@@ -80,6 +79,7 @@ def test_iris_reaches_the_best_known_fits(seed):
         lambda: load_digits().data,
         lambda: np.random.default_rng(0).lognormal(size=(30_000, 3)),
         lambda: blobs(5000, 3, 4, spread=1e-5),
+        lambda: np.random.default_rng(1).standard_cauchy((8000, 150)),
         lambda: np.random.default_rng(2).standard_cauchy((8000, 150)),
         lambda: np.random.default_rng(0).random((20_000, 6)),
     ],
@@ -281,12 +281,15 @@ def test_nearby_k_share_centres_that_stay_near_their_means():
         assert inertia <= squares <= 1.0011 * inertia
 
 
-def test_runs_leave_no_threads_behind(wait_for):
-    gc.disable()
-    try:
-        before = threading.active_count()
-        for _ in range(3):
-            select_k(blobs(40_000, 10))
-        wait_for(lambda: threading.active_count() <= before, 10)
-    finally:
-        gc.enable()
+def test_runs_share_their_threads_but_may_nest():
+    rows = blobs(40_000, 10)
+    selection = select_k(rows)
+    before = threading.active_count()
+    select_k(rows)
+    assert threading.active_count() <= before
+
+    def with_labels(part):
+        return np.column_stack([part, selection.predict(part)])
+
+    lazy = da.from_array(rows, (5000, -1)).map_blocks(with_labels, chunks=(5000, 11), meta=rows[:0])
+    assert select_k(lazy).choices == select_k(with_labels(rows)).choices

@@ -16,6 +16,7 @@ from dkselect.kernels.rows import MAX_LABELS
 
 _FEWEST = 1024
 _PER_CENTER = 32
+_MOST_SHARE = 0.2  # of the seeds, in one span
 FEW_ROWS = 2 * _FEWEST  # So few are never condensed, and need no rough clusters.
 
 
@@ -55,15 +56,17 @@ class Cells(NamedTuple):
         costs = _capped(squares * points.weights, n_cells // 2)
         shares = costs / (2 * costs.sum() or 1) + 0.5 / len(costs)
         marks = np.concatenate([[0], np.cumsum(shares)])
-        spans = list(itertools.pairwise([0, *np.cumsum(sizes[sizes > 0]).tolist()]))
+        spans = _spans(sizes, marks)
         offsets = rng.uniform(0.01, 0.99, len(spans))
 
-        def condense(cluster: int) -> Solution:
-            start, stop = spans[cluster]
+        def condense(number: int) -> Solution:
+            start, stop = spans[number]
             share = marks[stop] - marks[start]
-            count = min(math.ceil(n_cells * share), MAX_LABELS)
-            evenly = marks[start] + (np.arange(count) + offsets[cluster]) * (share / count)
-            found = assign(points, points.tile[np.searchsorted(marks, evenly) - 1], start, stop)
+            count = min(math.ceil(n_cells * share), MAX_LABELS - 1)
+            evenly = marks[start] + (np.arange(count) + offsets[number]) * (share / count)
+            # The innermost point costs nothing, yet may be an outlier that got a rough centre.
+            seeds = [*np.searchsorted(marks, evenly) - 1, start + squares[start:stop].argmin()]
+            found = assign(points, points.tile[seeds], start, stop)
             return found._replace(labels=found.labels[: stop - start].copy())
 
         found = each(condense, range(len(spans)))
@@ -73,6 +76,18 @@ class Cells(NamedTuple):
         means = np.concatenate(centers)[is_used, : points.n_features]
         cell_of = np.concatenate([*map(np.take, numbers, labels)])
         return cls(Points.of(means, np.concatenate(mass)[is_used]), cell_of, sum(inertia))
+
+
+def _spans(sizes: np.ndarray, marks: np.ndarray) -> list[tuple[int, int]]:
+    """The clusters, and large ones in pieces: a point meets all the seeds of its span.
+
+    `marks` are the running shares of the seeds. Outliers can leave one cluster with nearly all.
+    """
+    edges = {0}
+    for start, stop in itertools.pairwise([0, *np.cumsum(sizes).tolist()]):
+        n_pieces = math.ceil((marks[stop] - marks[start]) / _MOST_SHARE)
+        edges |= {start + (stop - start) * (i + 1) // n_pieces for i in range(n_pieces)}
+    return list(itertools.pairwise(sorted(edges)))
 
 
 def _capped(costs: np.ndarray, n_shares: int) -> np.ndarray:
