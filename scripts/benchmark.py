@@ -1,7 +1,7 @@
 """Time dkselect beside its peers. Needs the extra `bench` and Debian's dataset-fashion-mnist.
 
     python scripts/benchmark.py --quick            # about two minutes
-    python scripts/benchmark.py sweep interfaces   # some suites; all take about 45 minutes
+    python scripts/benchmark.py sweep interfaces   # some suites; all take about 50 minutes
 
 Run nothing else meanwhile. Each suite prints Markdown, as docs/benchmarks.md has it.
 """
