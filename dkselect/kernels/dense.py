@@ -38,7 +38,7 @@ class DenseRows(Rows):
             values.itemsize,
             len(values),
             self.n_features,
-            scaling.padded,
+            frozen(scaling.padded),
             scaling.unit_norm,
             scaling.is_plain,
         )

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from dkselect.kernels.lanes import DOUBLES
 from dkselect.kernels.stack import Stack
-from dkselect.kernels.tiles import frozen, new_tile, tile_of
+from dkselect.kernels.tiles import aligned_zeros, frozen, new_tile, round_up, tile_of
 
 Matrix: TypeAlias = Any  # a 2-D NumPy array, or a SciPy CSR array
 
@@ -35,7 +36,9 @@ class Scaling:
     @cached_property
     def padded(self) -> np.ndarray:
         """As `Dense` has it."""
-        return frozen(tile_of(np.array([self.offset, self.factor, np.ones_like(self.offset)]))[:3])
+        padded = aligned_zeros((3, round_up(len(self.offset), DOUBLES)))
+        padded[:, : len(self.offset)] = self.offset, self.factor, np.ones_like(self.offset)
+        return padded
 
     def restore(self, centers: np.ndarray) -> np.ndarray:
         """Centres in the data's units. Unit length has no inverse, and stays."""
